@@ -1,0 +1,32 @@
+# The toolchain and libraries that build and run Lochan. `./dev` installs them.
+name: lochan
+channels:
+  - conda-forge
+dependencies:
+  - gxx_linux-64=14.4
+  - cmake=4.4
+  - ninja
+  - ccache
+  - mold
+  - pkg-config
+  - gtest=1.18
+  - libduckdb=1.5.1
+  - libarrow=25.0.0
+  - libsqlite
+  - cpp-httplib=0.43
+  - libcurl
+  - openssl
+  - libgit2
+  - libarchive
+  - libiconv
+  - zlib
+  - cli11=2.7
+  - nlohmann_json=3.12
+  - yaml-cpp
+  - tomlplusplus
+  - libutf8proc
+  - spdlog
+  - tzdata
+  - python=3.12
+  - pip
+  - uv

@@ -1,0 +1,25 @@
+#include "base/clock.h"
+
+#include <format>
+#include <sstream>
+
+namespace lochan {
+
+Time now() { return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()); }
+
+Deadline deadline_in(Seconds span) {
+  return std::chrono::steady_clock::now() + std::chrono::duration_cast<Deadline::duration>(span);
+}
+
+std::string to_iso(Time time) { return std::format("{:%FT%T}Z", time); }
+std::string iso_now() { return to_iso(now()); }
+
+std::optional<Time> parse_iso(std::string_view text) {
+  std::istringstream input{std::string(text)};
+  Time time;
+  input >> std::chrono::parse(text.ends_with('Z') ? "%FT%TZ" : "%FT%T%Ez", time);
+  if (input.fail() || input.peek() != std::istringstream::traits_type::eof()) return std::nullopt;
+  return time;
+}
+
+}  // namespace lochan

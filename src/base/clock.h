@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace lochan {
+
+using Time = std::chrono::sys_time<std::chrono::microseconds>;
+using Seconds = std::chrono::duration<double>;
+using Deadline = std::chrono::steady_clock::time_point;
+
+Time now();
+Deadline deadline_in(Seconds span);
+
+// "2031-05-05T10:00:00.000000Z". The width is fixed, so these texts sort as their times do.
+std::string to_iso(Time time);
+std::string iso_now();
+
+// Reads an ISO 8601 time that has a zone ("Z" or an offset).
+std::optional<Time> parse_iso(std::string_view text);
+
+}  // namespace lochan

@@ -1,0 +1,7 @@
+#include "base/version.h"
+
+namespace lochan {
+
+std::string_view version() { return LOCHAN_VERSION; }
+
+}  // namespace lochan

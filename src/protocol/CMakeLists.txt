@@ -1,0 +1,1 @@
+lochan_library(protocol USES base LINKS curl)

@@ -1,0 +1,96 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <format>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "storage/store.h"
+
+namespace lochan::storage {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view scheme = "file://";
+
+fs::path path_of(const std::string& uri) {
+  if (!uri.starts_with(scheme)) throw Error(ErrorKind::storage, std::format("{} is not a file:// location.", uri));
+  return uri.substr(scheme.size());
+}
+
+// A durable file is only as durable as the folders that lead to it.
+void create_folders(const fs::path& folder, Durability durability) {
+  if (fs::is_directory(folder)) return;
+  create_folders(folder.parent_path(), Durability::durable);
+  fs::create_directory(folder);
+  if (durability == Durability::durable) sync_folder(folder.parent_path());
+}
+
+class LocalReader final : public Reader {
+ public:
+  explicit LocalReader(const fs::path& path) : file_(path, O_RDONLY), size_(file_.size()) {}
+  [[nodiscard]] std::uint64_t size() const override { return size_; }
+  std::size_t read_at(std::uint64_t offset, std::span<char> buffer) override { return file_.read_at(offset, buffer); }
+
+ private:
+  File file_;
+  std::uint64_t size_;
+};
+
+class LocalWriter final : public Writer {
+ public:
+  LocalWriter(const fs::path& path, Durability durability)
+      : path_(path), file_(path, O_WRONLY | O_CREAT | O_EXCL, 0666), durability_(durability) {}
+  ~LocalWriter() override {
+    if (!finished_) ::unlink(path_.c_str());
+  }
+
+  void write(std::string_view bytes) override { file_.write(bytes); }
+
+  void finish() override {
+    if (durability_ == Durability::durable) {
+      file_.sync();
+      sync_folder(path_.parent_path());
+    }
+    finished_ = true;
+  }
+
+ private:
+  fs::path path_;
+  File file_;
+  Durability durability_;
+  bool finished_ = false;
+};
+
+class LocalStore final : public Store {
+ public:
+  std::unique_ptr<Reader> open(const std::string& uri) override { return std::make_unique<LocalReader>(path_of(uri)); }
+
+  std::unique_ptr<Writer> create(const std::string& uri, Durability durability) override {
+    const fs::path path = path_of(uri);
+    create_folders(path.parent_path(), durability);
+    return std::make_unique<LocalWriter>(path, durability);
+  }
+
+  bool exists(const std::string& uri) override { return fs::exists(path_of(uri)); }
+
+  void discard(const std::string& uri) noexcept override {
+    if (uri.starts_with(scheme)) ::unlink(uri.c_str() + scheme.size());
+  }
+
+  void discard_below(const std::string& prefix) noexcept override {
+    std::error_code ignored;
+    if (prefix.starts_with(scheme)) fs::remove_all(prefix.substr(scheme.size()), ignored);
+  }
+};
+
+}  // namespace
+
+Store& local_store() {
+  static LocalStore store;
+  return store;
+}
+
+}  // namespace lochan::storage
