@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/json_fwd.h"
+#include "project/manifest.h"
+
+namespace lochan::project {
+
+struct Selection {
+  std::vector<std::string> select;  // Case-sensitive globs on dotted names; none selects every asset.
+  bool upstream = false;
+  bool downstream = false;
+};
+
+// Points into the manifest that it was planned from.
+struct PlannedTask {
+  std::string name;              // The table.
+  const Asset* asset = nullptr;  // Null for a source check: the run reads the table and does not build it.
+  std::vector<const Check*> checks;
+  std::vector<std::string> after;  // Names of earlier tasks.
+};
+
+// The tasks of a run, in dependency order. `kept_table_keys` holds the TableName::key of tables that a `keep` check
+// has marked. Throws `invalid` for a pattern that matches no asset.
+std::vector<PlannedTask> plan_run(const Manifest& manifest, const Selection& selection,
+                                  const std::set<std::string>& kept_table_keys);
+
+// Sorted names under added, removed, materialization_changed, sql_changed, metadata_changed, jobs_added,
+// jobs_removed and jobs_changed. `before` is null for a first deploy.
+Json diff_manifests(const Manifest* before, const Manifest& after);
+
+}  // namespace lochan::project

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lochan::project {
+
+inline constexpr std::size_t file_bytes_max = std::size_t{1} << 20U;
+inline constexpr std::size_t project_bytes_max = std::size_t{48} << 20U;
+inline constexpr std::size_t project_files_max = 20'000;
+
+struct SourceFile {
+  std::string path;     // From the project's root, with '/'.
+  std::string content;  // Empty for a link or a file that is too large.
+  bool is_symlink = false;
+  bool is_too_large = false;
+};
+
+struct Problem {
+  std::string path;
+  int line = 1;
+  std::string message;
+
+  [[nodiscard]] std::string text() const;  // "path:line: message"
+};
+
+// lochan.yaml or lakana.yaml.
+bool is_settings_file(std::string_view path);
+
+// The settings file, and .sql and .py files under assets/ and checks/ that are not hidden.
+bool is_project_file(std::string_view path);
+
+// assets, checks, or a path below them that is not hidden. A link there could stand for project files.
+bool is_in_project_folder(std::string_view path);
+
+// Throws `too_large` past project_files_max or project_bytes_max.
+void check_project_size(std::size_t file_count, std::size_t bytes);
+
+// The project files of a working folder, sorted by path. Links are reported, never followed.
+std::vector<SourceFile> read_folder(const std::filesystem::path& root);
+
+// Links, files that are too large, and bytes that are not UTF-8. Files without these problems can be sent as JSON.
+std::vector<Problem> check_files(const std::vector<SourceFile>& files);
+
+// The nearest folder with a settings file, from `start` up to the git root; outside git, only `start` itself.
+std::optional<std::filesystem::path> find_project_root(const std::filesystem::path& start);
+
+// The `repo` of that folder's settings file. Throws `config` if the file cannot be understood.
+std::optional<std::string> default_repository(const std::filesystem::path& start);
+
+}  // namespace lochan::project
