@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json_fwd.h"
+
+namespace lochan::iceberg {
+
+inline constexpr int type_depth_max = 32;
+inline constexpr int decimal_precision_max = 38;
+inline constexpr int schema_fields_max = 10'000;  // Nested fields count too.
+
+// Times and timestamps count microseconds.
+enum class TypeKind : std::uint8_t {
+  boolean,
+  int32,
+  int64,
+  float32,
+  float64,
+  decimal,
+  date,
+  time,
+  timestamp,
+  timestamptz,
+  string,
+  uuid,
+  fixed,
+  binary,
+  structure,
+  list,
+  map,
+};
+
+struct Field;
+
+struct Type {
+  TypeKind kind = TypeKind::string;
+  int precision = 0;  // Of a decimal.
+  int scale = 0;
+  int length = 0;               // Of a fixed.
+  std::vector<Field> children;  // A struct's fields; a list's "element"; a map's "key" and "value".
+
+  [[nodiscard]] bool is_nested() const {
+    return kind == TypeKind::structure || kind == TypeKind::list || kind == TypeKind::map;
+  }
+
+  bool operator==(const Type& other) const;  // Compares ids and docs too.
+};
+
+struct Field {
+  int id = 0;
+  std::string name;
+  Type type;
+  bool required = false;
+  std::string doc;
+
+  bool operator==(const Field& other) const = default;
+};
+
+inline bool Type::operator==(const Type& other) const = default;
+
+struct Schema {
+  int id = 0;
+  std::vector<Field> fields;
+  std::vector<int> identifier_field_ids;
+
+  // A top-level field, without regard to ASCII case; null if there is none.
+  [[nodiscard]] const Field* find(std::string_view name) const;
+  // Nested fields included.
+  [[nodiscard]] int highest_field_id() const;
+};
+
+// "long", "decimal(10,2)", "fixed[16]", "list<string>", "map<string,int>", "struct<a:int,\"b c\":string>".
+std::string type_name(const Type& type);
+
+// The inverse of type_name, with every id 0. It ignores case and takes common SQL spellings too. Throws `invalid`.
+Type parse_type(std::string_view text);
+
+Json schema_to_json(const Schema& schema);
+Schema schema_from_json(const Json& json);  // Throws `invalid`.
+
+}  // namespace lochan::iceberg
