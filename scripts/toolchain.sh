@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# Installs the compiler, the libraries and DuckDB's headers into a cache outside the checkout. Sourced by ./dev.
+# Installs the compiler, the libraries, DuckDB's headers and tools into a cache outside the checkout. Sourced by ./dev.
 
 CACHE=${LOCHAN_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/lochan}
+TOOLCHAIN=
 DUCKDB_VERSION=1.5.1
 DUCKDB_SOURCE_SHA256=b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d
 
@@ -15,22 +16,53 @@ die() {
 # Prints a short digest of the given files' content.
 digest_of() { cat "$@" | sha256sum | cut -c1-12; }
 
-# Prints the folder of the conda environment that the file $2 describes, installing it first if need be.
-conda_environment() {
-  local name=$1 file=$2 prefix installer
-  prefix=$CACHE/$name-$(digest_of "$file")
-  if [[ ! -e $prefix/.complete ]]; then
-    installer=$(type -P micromamba mamba conda | head -n 1 || true)
-    installer=${installer:-${MAMBA_EXE:-${CONDA_EXE:-}}}
-    [[ -n $installer ]] || die "Lochan's toolchain comes from conda-forge, and none of micromamba, mamba or conda is on PATH.
+# install_once FOLDER COMMAND...: runs the command unless it has filled the folder before. A run that was cut short
+# starts over, and checkouts that share the cache wait for each other.
+install_once() (
+  local folder=$1
+  [[ -e $folder/.complete ]] && exit
+  mkdir -p "$CACHE"
+  exec 9>"$CACHE/install.lock"
+  flock 9
+  [[ -e $folder/.complete ]] && exit
+  rm -rf "$folder"
+  "${@:2}" >&2 || exit
+  touch "$folder/.complete"
+)
+
+# `create` with a list of packages is the one form that micromamba, mamba and conda share in all their versions.
+# Their `env create` differs in its flags, and conda's adds the user's own channels.
+create_conda_environment() {
+  local prefix=$1 file=$2 installer packages
+  [[ $(uname -sm) == "Linux x86_64" ]] || die "Lochan builds on Linux for x86-64, and this is $(uname -sm)."
+  installer=$(type -P micromamba || type -P mamba || type -P conda || printf '%s' "${MAMBA_EXE:-${CONDA_EXE:-}}")
+  [[ -n $installer ]] || die "Lochan's toolchain comes from conda-forge, and none of micromamba, mamba or conda is on PATH.
 Install micromamba (no root needed): https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-    say "Installing the $name environment into $prefix"
-    rm -rf "$prefix"
-    mkdir -p "$CACHE"
-    "$installer" env create --yes --quiet --prefix "$prefix" --file "$file" >&2 || die "could not install $file"
-    touch "$prefix/.complete"
-  fi
-  printf '%s\n' "$prefix"
+  say "Installing ${file#"$ROOT"/} into $prefix"
+  mapfile -t packages < <(sed -n '/^dependencies:/,$s/^ *- *\([^ #]*\).*/\1/p' "$file")
+  "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" ||
+    die "${installer##*/} could not install $file; its message is above."
+}
+
+# conda_environment NAME FILE: prints the folder of the environment that the file describes, installed if need be.
+conda_environment() {
+  local prefix
+  prefix=$CACHE/$1-$(digest_of "$2")
+  install_once "$prefix" create_conda_environment "$prefix" "$2" && printf '%s\n' "$prefix"
+}
+
+create_python_environment() {
+  local prefix=$1 file=$2
+  say "Installing ${file#"$ROOT"/} into $prefix"
+  uv venv --quiet --no-project --no-python-downloads --python "$TOOLCHAIN/bin/python" "$prefix" &&
+    uv pip install --quiet --no-python-downloads --compile-bytecode --python "$prefix/bin/python" --requirement "$file"
+}
+
+# python_environment NAME: the same for scripts/environments/NAME.txt, on the toolchain's Python.
+python_environment() {
+  local file=$ROOT/scripts/environments/$1.txt prefix
+  prefix=$CACHE/python-$1-$(digest_of "$ROOT/environment.yml" "$file")
+  install_once "$prefix" create_python_environment "$prefix" "$file" && printf '%s\n' "$prefix"
 }
 
 # Not every conda-forge mirror has libduckdb-devel, so the headers come from the makers' own source package.
@@ -50,6 +82,7 @@ install_duckdb_headers() {
 
 # Sets TOOLCHAIN and puts its programs first on PATH.
 use_toolchain() {
+  [[ -n $TOOLCHAIN ]] && return
   TOOLCHAIN=$(conda_environment toolchain "$ROOT/environment.yml") || exit
   export LOCHAN_TOOLCHAIN=$TOOLCHAIN PATH=$TOOLCHAIN/bin:$PATH
   export CCACHE_DIR=$CACHE/ccache CCACHE_BASEDIR=$ROOT CCACHE_NOHASHDIR=1
