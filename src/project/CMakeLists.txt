@@ -1,0 +1,1 @@
+lochan_library(project USES base LINKS yaml-cpp utf8proc)

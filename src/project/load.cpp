@@ -1,0 +1,293 @@
+#include "project/load.h"
+
+#include <algorithm>
+#include <format>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "project/asset_header.h"
+#include "project/dependencies.h"
+#include "project/header_checks.h"
+#include "project/layout.h"
+#include "project/settings.h"
+#include "project/source_text.h"
+
+namespace lochan::project {
+namespace {
+
+constexpr std::size_t cycle_names_shown_max = 20;
+
+// A file's header and what the parser says of its SQL.
+struct Query {
+  SqlFile file;
+  std::optional<SqlFacts> facts;  // Unset if the SQL has a problem.
+};
+
+void check_output_columns(const Words& names, int line, FileReader& reader) {
+  std::set<std::string> seen;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) {
+      reader.problem(line, std::format("Column {} of the query is computed and has no name. Add one with AS.", i + 1));
+    } else if (!seen.insert(to_lower(names[i])).second) {
+      reader.problem(line, std::format("The query has two columns named {}. Rename one with AS.", excerpt(names[i])));
+    }
+  }
+}
+
+class Loader {
+ public:
+  Loader(const std::vector<SourceFile>& files, const SqlAnalyzer& analyze, const LoadOptions& options)
+      : analyze_(&analyze), options_(&options), layout_(place_files(files, findings_)), graph_(layout_.assets.size()) {}
+
+  LoadedProject load() {
+    for (const PlacedFile& file : layout_.assets) {
+      positions_[to_lower(file.table)] = manifest_.assets.size();
+      manifest_.assets.push_back({.name = file.table});
+      asset_names_.push_back(file.table);
+    }
+    load_settings();
+    std::vector<Node> headers;
+    headers.reserve(layout_.assets.size());
+    for (std::size_t i = 0; i < layout_.assets.size(); ++i) headers.push_back(load_asset(i));
+    report_cycles();
+    for (std::size_t i = 0; i < headers.size(); ++i) load_header_checks(headers[i], layout_.assets[i]);
+    for (PlacedFile& file : layout_.checks) load_check_file(file);
+    order_manifest();
+    std::ranges::stable_sort(findings_.problems, {},
+                             [](const Problem& problem) { return std::tie(problem.path, problem.line); });
+    return {.manifest = std::move(manifest_),
+            .problems = std::move(findings_.problems),
+            .warnings = std::move(findings_.warnings),
+            .hints = std::move(findings_.hints),
+            .outside_reads = std::move(outside_reads_)};
+  }
+
+ private:
+  void load_settings() {
+    if (!layout_.settings) return;
+    PlacedFile& file = *layout_.settings;
+    const auto root = file.text ? file.reader.parse(*file.text, 1) : std::nullopt;
+    if (root) settings_ = read_settings(*root, *options_, file.reader, manifest_);
+  }
+
+  std::optional<Query> load_query(PlacedFile& placed) const {
+    auto file = placed.text ? split_sql_file(*placed.text, placed.reader) : std::nullopt;
+    if (!file) return std::nullopt;
+    Query query{.file = std::move(*file)};
+    const std::string& sql = query.file.sql;
+    const int line = query.file.sql_line;
+    if (sql.empty()) {
+      placed.reader.problem(line, "The file has no query. Write one SELECT.");
+    } else if (count_characters(sql) > options_->statement_chars_max) {
+      const auto limit = static_cast<std::int64_t>(options_->statement_chars_max);
+      placed.reader.problem(line, std::format("The query has more than {}. Split it up.", counted(limit, "character")));
+    } else if (SqlFacts facts = (*analyze_)(sql); facts.error.empty()) {
+      query.facts = std::move(facts);
+    } else {
+      placed.reader.problem(line + std::max(facts.error_line - 1, 0), facts.error);
+    }
+    return query;
+  }
+
+  // Returns the header, whose checks must wait until all assets are known.
+  Node load_asset(std::size_t position) {
+    PlacedFile& placed = layout_.assets[position];
+    Asset& asset = manifest_.assets[position] = settings_.defaults;
+    asset.name = placed.table;
+    asset.path = placed.reader.path();
+    asset.retries = std::min(asset.retries, options_->retries_max);
+    Target& target = targets_[to_lower(asset.name)] = {.name = asset.name};
+    auto query = load_query(placed);
+    knows_all_reads_ = knows_all_reads_ && query && query->facts;
+    if (!query) return {};
+    asset.sql = query->file.sql;
+    asset.sql_line = query->file.sql_line;
+    if (const auto& facts = query->facts) {
+      asset.fingerprint = sha256_hex(facts->normalized);
+      asset.reads = resolve_reads(facts->tables, asset.sql, asset.sql_line, placed.reader);
+      target.columns = Columns(facts->output_columns);
+      check_output_columns(facts->output_columns.value_or(Words{}), asset.sql_line, placed.reader);
+    }
+    for (const std::string& table : asset.reads) {
+      if (const auto needed = position_of(table)) {
+        graph_.add(position, *needed);
+      } else {
+        sources_.try_emplace(to_lower(table), table);
+      }
+    }
+    std::optional<Node>& header = query->file.header;
+    if (!header) return {};
+    header->line = query->file.header_line;
+    read_asset_header(*header, target.columns, settings_, *options_, placed.reader, asset);
+    target.key = read_key((*header)["key"], placed.reader);
+    return std::move(*header);
+  }
+
+  [[nodiscard]] std::optional<std::size_t> position_of(const std::string& table) const {
+    const auto found = positions_.find(to_lower(table));
+    return found == positions_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  // Each table once, with assets in their own spelling.
+  Words resolve_reads(const Words& tables, std::string_view sql, int sql_line, FileReader& reader) {
+    constexpr std::string_view catalog = "lochan.";
+    std::map<std::string, std::string> distinct;
+    for (const std::string& written : tables) {
+      const std::string table = written.substr(to_lower(written).starts_with(catalog) ? catalog.size() : 0);
+      const std::string key = to_lower(table);
+      if (const auto position = position_of(table)) {
+        distinct.try_emplace(key, asset_names_[*position]);
+      } else if (!table.contains('.')) {
+        reader.problem(sql_line + line_of_table(sql, table), lacks_namespace(table));
+      } else if (distinct.try_emplace(key, table).second && noted_reads_.emplace(reader.path(), key).second) {
+        outside_reads_.push_back({.table = table, .path = reader.path(), .line = sql_line + line_of_table(sql, table)});
+      }
+    }
+    Words reads;
+    for (auto& entry : distinct) reads.push_back(std::move(entry.second));
+    return reads;
+  }
+
+  [[nodiscard]] std::string lacks_namespace(const std::string& table) const {
+    const std::string ending = '.' + to_lower(table);
+    const auto near =
+        std::ranges::find_if(asset_names_, [&](const auto& name) { return to_lower(name).ends_with(ending); });
+    return std::format(
+        "The table {} needs its namespace. {}", excerpt(table),
+        near == asset_names_.end() ? "Write namespace.table." : std::format("Did you mean '{}'?", *near));
+  }
+
+  void report_cycles() {
+    for (const auto& cycle : graph_.order().cycles) {
+      const Asset& first = manifest_.assets[cycle.front()];
+      Words names;
+      for (const std::size_t position : cycle) names.push_back(asset_names_[position]);
+      const int line = first.sql_line + line_of_table(first.sql, names[1 % names.size()]);
+      if (names.size() > cycle_names_shown_max) {
+        names.resize(cycle_names_shown_max);
+        names.push_back(std::format("({} more)", cycle.size() - cycle_names_shown_max));
+      }
+      layout_.assets[cycle.front()].reader.problem(
+          line, std::format("Assets must not read each other in a cycle: {} -> {}. Remove one of these reads.",
+                            join(names, " -> "), first.name));
+    }
+  }
+
+  void load_header_checks(const Node& header, PlacedFile& file) {
+    const Target& own = targets_.at(to_lower(file.table));
+    for (Check& check : read_header_checks(header, own, targets_, settings_.on_failure, file.reader)) {
+      check.reads = resolve_reads(check.reads, {}, check.sql_line, file.reader);
+      const int line = check.sql_line;
+      add_check(std::move(check), line, file.reader);
+    }
+  }
+
+  // The table of a check's folder, as the project spells it.
+  std::string checked_table(PlacedFile& file) const {
+    if (const auto position = position_of(file.table)) return asset_names_[*position];
+    if (const auto source = sources_.find(to_lower(file.table)); source != sources_.end()) return source->second;
+    if (knows_all_reads_) {
+      Words known = asset_names_;
+      for (const auto& entry : sources_) known.push_back(entry.second);
+      const std::string nearest = suggestion(file.table, known);
+      file.reader.problem(1, std::format("No asset builds or reads {}, the table of this check's folder. {}",
+                                         file.table, nearest.empty() ? "Move or remove the check." : nearest));
+    }
+    return file.table;
+  }
+
+  void load_check_file(PlacedFile& file) {
+    FileReader& reader = file.reader;
+    Check check{.name = file.check, .table = checked_table(file), .path = reader.path()};
+    if (++check_file_counts_[to_lower(check.table)] == check_files_per_table_max + 1) {
+      reader.problem(1, std::format("A table has at most {} check files. Combine some, or use 'tests' in its header.",
+                                    check_files_per_table_max));
+    }
+    const auto query = load_query(file);
+    if (!query) return;
+    check.sql = query->file.sql;
+    check.sql_line = query->file.sql_line;
+    const Node header = query->file.header.value_or(Node{});
+    reader.is_mapping(header, {"description", "on_failure"});
+    check.description = reader.text(header["description"]).value_or("");
+    check.on_failure = read_on_failure(header["on_failure"], reader).value_or(settings_.on_failure);
+    if (const auto& facts = query->facts) {
+      check.reads = resolve_reads(facts->tables, check.sql, check.sql_line, reader);
+      if (!std::ranges::contains(check.reads, to_lower(check.table), to_lower)) {
+        reader.problem(check.sql_line, std::format("The check must read {}, the table of its folder.", check.table));
+      }
+    }
+    add_check(std::move(check), header["on_failure"].line, reader);
+  }
+
+  void add_check(Check check, int on_failure_line, FileReader& reader) {
+    if (const auto [other, is_new] = check_paths_.try_emplace(to_lower(check.full_name()), check.path); !is_new) {
+      reader.problem(1, std::format("The header of {} already makes a check named {}. Rename this file.", other->second,
+                                    excerpt(check.name)));
+      return;
+    }
+    if (const auto position = position_of(check.table)) {
+      const Asset& asset = manifest_.assets[*position];
+      if (check.on_failure == OnFailure::keep &&
+          (asset.materialize == Materialize::view || asset.write != Write::replace)) {
+        reader.problem(on_failure_line,
+                       std::format("'keep' is only for tables that each run replaces, and {} is {}. Use block or warn.",
+                                   asset.name, asset.materialize == Materialize::view ? "a view" : "appended to"));
+      }
+      order_after_reads(*position, check, reader);
+    }
+    manifest_.checks.push_back(std::move(check));
+  }
+
+  void order_after_reads(std::size_t position, const Check& check, FileReader& reader) {
+    for (const std::string& table : check.reads) {
+      const auto needed = position_of(table);
+      if (!needed || *needed == position || graph_.add_unless_cyclic(position, *needed)) continue;
+      reader.warning(check.sql_line,
+                     std::format("The check {} reads {}, which is built after {}. It sees that table as the last run "
+                                 "left it, and errors if there is none yet.",
+                                 excerpt(check.name), table, check.table));
+    }
+  }
+
+  void order_manifest() {
+    std::vector<Asset> ordered;
+    for (const std::size_t position : graph_.order().nodes) {
+      Asset& asset = ordered.emplace_back(std::move(manifest_.assets[position]));
+      for (const std::size_t needed : graph_.needs(position)) asset.depends_on.push_back(asset_names_[needed]);
+    }
+    manifest_.assets = std::move(ordered);
+    std::ranges::stable_sort(manifest_.checks, {}, &Check::table);
+  }
+
+  const SqlAnalyzer* analyze_;
+  const LoadOptions* options_;
+  Findings findings_;
+  Layout layout_;
+  Dependencies graph_;
+  Settings settings_;
+  Manifest manifest_;
+  Words asset_names_;
+  bool knows_all_reads_ = true;
+  std::vector<OutsideRead> outside_reads_;
+  std::set<std::pair<std::string, std::string>> noted_reads_;
+
+  // By name in lower case.
+  Targets targets_;
+  std::map<std::string, std::size_t> positions_;
+  std::map<std::string, std::string> sources_;  // Outside tables that assets read.
+  std::map<std::string, std::size_t> check_file_counts_;
+  std::map<std::string, std::string> check_paths_;
+};
+
+}  // namespace
+
+LoadedProject load_project(const std::vector<SourceFile>& files, const SqlAnalyzer& analyze,
+                           const LoadOptions& options) {
+  return Loader(files, analyze, options).load();
+}
+
+}  // namespace lochan::project

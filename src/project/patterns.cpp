@@ -1,0 +1,99 @@
+#include "project/patterns.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <format>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace lochan::project {
+namespace {
+
+constexpr std::size_t pattern_bytes_max = 1000;
+constexpr auto npos = std::u32string_view::npos;
+
+// Empty for bytes that are not UTF-8. fnmatch would need a process-wide locale to see characters.
+std::u32string decode(std::string_view text) {
+  std::vector<utf8proc_int32_t> buffer(text.size());
+  const auto count = utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+                                        buffer.data(), std::ssize(buffer), utf8proc_option_t{});
+  return {buffer.begin(), buffer.begin() + std::max<utf8proc_ssize_t>(count, 0)};
+}
+
+// The length of the pattern's first element if that matches the character, else 0.
+std::size_t match_one(std::u32string_view pattern, char32_t c) {
+  if (pattern.empty()) return 0;
+  const std::size_t first = pattern.starts_with(U"[!") ? 2 : 1;
+  const std::size_t end = pattern.front() == '[' ? pattern.find(']', first + 1) : npos;
+  if (end == npos) return pattern.front() == '?' || pattern.front() == c ? 1 : 0;
+  bool is_listed = false;
+  for (std::size_t i = first; i < end; ++i) {
+    const char32_t low = pattern[i];
+    if (i + 2 < end && pattern[i + 1] == '-') i += 2;
+    is_listed = is_listed || (low <= c && c <= pattern[i]);
+  }
+  return is_listed == (first == 1) ? end + 1 : 0;
+}
+
+bool matches(std::u32string_view pattern, std::u32string_view name) {
+  std::size_t at = 0;
+  std::size_t after_star = npos;
+  std::size_t star_end = 0;  // Where in the name the last star stops, for now.
+  for (std::size_t i = 0; i < name.size();) {
+    if (at < pattern.size() && pattern[at] == '*') {
+      after_star = ++at;
+      star_end = i;
+    } else if (const std::size_t length = match_one(pattern.substr(at), name[i]); length > 0) {
+      at += length;
+      ++i;
+    } else if (after_star != npos) {
+      at = after_star;
+      i = ++star_end;
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', at) == npos;
+}
+
+std::string next_step(const std::string& pattern, const std::vector<std::string>& names) {
+  std::vector<std::string> candidates = names;
+  for (const std::string& name : names) {
+    if (to_lower(name).ends_with('.' + to_lower(pattern))) return std::format("Did you mean '{}'?", name);
+    if (name.starts_with(pattern + '.')) return std::format("Did you mean '{}.*'?", pattern);
+    candidates.push_back(name.substr(0, name.rfind('.')) + ".*");
+  }
+  const std::string nearest = suggestion(pattern, candidates);
+  return nearest.empty() ? "Give an asset's dotted name, or a pattern such as 'silver.*'." : nearest;
+}
+
+}  // namespace
+
+AssetMatcher::AssetMatcher(const std::vector<Asset>& assets) {
+  for (const Asset& asset : assets) {
+    names_.push_back(asset.name);
+    characters_.push_back(decode(asset.name));
+  }
+}
+
+std::vector<std::size_t> AssetMatcher::find(const std::string& pattern) const {
+  if (const auto exact = std::ranges::find(names_, pattern); exact != names_.end()) {
+    return {static_cast<std::size_t>(exact - names_.begin())};
+  }
+  if (pattern.size() > pattern_bytes_max) {
+    throw Error(ErrorKind::invalid, std::format("A pattern has at most {}.", counted(pattern_bytes_max, "byte")));
+  }
+  const std::u32string characters = decode(pattern);
+  std::vector<std::size_t> found;
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    if (matches(characters, characters_[i])) found.push_back(i);
+  }
+  if (found.empty()) {
+    throw Error(ErrorKind::invalid, std::format("No asset matches {}.", excerpt(pattern)), next_step(pattern, names_));
+  }
+  return found;
+}
+
+}  // namespace lochan::project

@@ -1,0 +1,163 @@
+#include "project/source_files.h"
+
+#include <algorithm>
+#include <array>
+#include <format>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "project/source_text.h"
+#include "project/yaml.h"
+
+namespace lochan::project {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<std::string_view, 2> settings_names{"lochan.yaml", "lakana.yaml"};
+constexpr std::array<std::string_view, 2> folder_names{"assets", "checks"};
+
+class FolderReader {
+ public:
+  explicit FolderReader(fs::path root) : root_(std::move(root)) {}
+
+  std::vector<SourceFile> read() {
+    for (const auto& names : {settings_names, folder_names})
+      pending_.insert(pending_.end(), names.begin(), names.end());
+    while (!pending_.empty()) {
+      const std::string path = std::move(pending_.back());
+      pending_.pop_back();
+      visit(path);
+    }
+    std::ranges::sort(files_, {}, &SourceFile::path);
+    return std::move(files_);
+  }
+
+ private:
+  void visit(const std::string& path) {
+    const fs::path location = root_ / path;
+    const fs::file_status status = fs::symlink_status(location);
+    if (fs::is_symlink(status)) {
+      files_.push_back({.path = path, .is_symlink = true});
+    } else if (fs::is_directory(status)) {
+      for (const auto& entry : fs::directory_iterator(location)) {
+        std::string inner = path + '/' + entry.path().filename().string();
+        if (is_in_project_folder(inner)) pending_.push_back(std::move(inner));
+      }
+    } else if (fs::is_regular_file(status) && is_project_file(path)) {
+      const bool is_too_large = fs::file_size(location) > file_bytes_max;
+      files_.push_back(
+          {.path = path, .content = is_too_large ? "" : read_file(location), .is_too_large = is_too_large});
+      bytes_ += files_.back().content.size();
+    }
+    check_project_size(files_.size(), bytes_);
+  }
+
+  fs::path root_;
+  std::vector<std::string> pending_;
+  std::vector<SourceFile> files_;
+  std::size_t bytes_ = 0;
+};
+
+bool is_present(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::exists(path, unreadable);
+}
+
+std::optional<fs::path> settings_file_in(const fs::path& folder) {
+  const auto* const found =
+      std::ranges::find_if(settings_names, [&](std::string_view name) { return is_present(folder / name); });
+  return found == settings_names.end() ? std::nullopt : std::optional(folder / *found);
+}
+
+int first_line_not_utf8(std::string_view content) {
+  const Words lines = split(content, '\n');
+  return 1 + static_cast<int>(std::ranges::find_if_not(lines, is_utf8) - lines.begin());
+}
+
+// Problems travel as JSON, so their paths must be text.
+std::string printable(std::string path) {
+  std::ranges::replace_if(path, [](unsigned char c) { return c < 0x20 || c >= 0x7F; }, '?');
+  return path;
+}
+
+}  // namespace
+
+std::string Problem::text() const { return std::format("{}:{}: {}", path, line, message); }
+
+bool is_settings_file(std::string_view path) { return std::ranges::contains(settings_names, path); }
+
+bool is_in_project_folder(std::string_view path) {
+  return std::ranges::contains(folder_names, path.substr(0, path.find('/'))) && !path.contains("/.");
+}
+
+bool is_project_file(std::string_view path) {
+  const std::string lower = to_lower(path);
+  return is_settings_file(path) || (is_in_project_folder(path) && (lower.ends_with(".sql") || lower.ends_with(".py")));
+}
+
+void check_project_size(std::size_t file_count, std::size_t bytes) {
+  if (file_count <= project_files_max && bytes <= project_bytes_max) return;
+  throw Error(ErrorKind::too_large,
+              std::format("The project has more than {} or {} MiB.", counted(project_files_max, "file"),
+                          project_bytes_max >> 20U),
+              "Split it into several repositories.");
+}
+
+std::vector<SourceFile> read_folder(const fs::path& root) {
+  try {
+    if (fs::is_directory(root)) return FolderReader(root).read();
+  } catch (const fs::filesystem_error& error) {
+    throw Error(ErrorKind::storage, std::format("Cannot read {}: {}.", error.path1().string(), error.code().message()));
+  }
+  throw Error(ErrorKind::invalid, std::format("{} is not a folder.", root.string()),
+              "Name the folder that holds lochan.yaml, or make a project with `lochan init`.");
+}
+
+std::vector<Problem> check_files(const std::vector<SourceFile>& files) {
+  std::vector<Problem> problems;
+  for (const SourceFile& file : files) {
+    if (!is_utf8(file.path) || file.path.contains('\n') || find_control_character(file.path) != std::string::npos) {
+      problems.push_back({.path = printable(file.path), .message = "The file's name is not UTF-8 text. Rename it."});
+    } else if (file.is_symlink) {
+      problems.push_back({.path = file.path, .message = "Symbolic links are not allowed. Put the file itself here."});
+    } else if (file.is_too_large || file.content.size() > file_bytes_max) {
+      problems.push_back(
+          {.path = file.path, .message = "The file is larger than 1 MiB. Bring data in with `lochan load` instead."});
+    } else if (!is_utf8(file.content)) {
+      problems.push_back({.path = file.path,
+                          .line = first_line_not_utf8(file.content),
+                          .message = "The file is not UTF-8 text. Save it as UTF-8."});
+    }
+  }
+  return problems;
+}
+
+std::optional<fs::path> find_project_root(const fs::path& start) {
+  const fs::path first = fs::weakly_canonical(fs::absolute(start));
+  if (settings_file_in(first)) return first;
+  std::optional<fs::path> nearest;
+  for (fs::path folder = first;; folder = folder.parent_path()) {
+    if (!nearest && settings_file_in(folder)) nearest = folder;
+    if (is_present(folder / ".git")) return nearest;
+    if (!folder.has_relative_path()) return std::nullopt;
+  }
+}
+
+std::optional<std::string> default_repository(const fs::path& start) {
+  const auto path = find_project_root(start).and_then(settings_file_in);
+  if (!path) return std::nullopt;
+  const SourceFile file{.path = path->string(), .content = read_file(*path)};
+  Findings findings{.problems = check_files({file})};
+  FileReader reader(file.path, findings);
+  const auto text = findings.problems.empty() ? clean_text(file.content, reader) : std::nullopt;
+  const auto root = text ? reader.parse(*text, 1) : std::nullopt;
+  auto name = root && reader.is_mapping(*root) ? reader.text((*root)["repo"]) : std::nullopt;
+  if (!findings.problems.empty()) {
+    throw Error(ErrorKind::config, findings.problems.front().text(), "Mend the file, or name the repository.");
+  }
+  return name == "" ? std::nullopt : name;
+}
+
+}  // namespace lochan::project

@@ -1,0 +1,1 @@
+lochan_library(repository USES base project LINKS git2 archive)
