@@ -138,6 +138,20 @@ std::string syntax_message(const YAML::Exception& error, std::string_view yaml) 
                                "that holds ': ' or starts with a symbol.");
 }
 
+// Text pasted from a web page can have no-break spaces, which look like YAML's blanks and are not.
+std::optional<int> line_with_no_break_space(std::string_view yaml) {
+  int number = 0;
+  for (const std::string& line : split(yaml, '\n')) {
+    if (const std::size_t at = line.find("\u00A0"); at != std::string::npos) {
+      const std::string_view before = trim(std::string_view(line).substr(0, at));
+      const bool is_key = before.ends_with(':') && before.find_first_of(":#\"'") == before.size() - 1;
+      if (before.empty() || before == "-" || is_key) return number;
+    }
+    ++number;
+  }
+  return std::nullopt;
+}
+
 std::string subject(const Node& node) { return node.key.empty() ? "This" : excerpt(node.key); }
 
 // Whole seconds, or parts such as 1h30m.
@@ -204,6 +218,10 @@ void FileReader::not_enforced(const Node& node) {
 }
 
 std::optional<Node> FileReader::parse(std::string_view yaml, int first_line) {
+  if (const auto line = line_with_no_break_space(yaml)) {
+    problem(first_line + *line, "This line has a no-break space (U+00A0) where YAML needs a plain one. Retype it.");
+    return std::nullopt;
+  }
   // yaml-cpp overlooks a quote that is never closed if the text ends with a line break.
   yaml = yaml.substr(0, yaml.find_last_not_of(" \t\n") + 1);
   std::istringstream stream{std::string(yaml)};
