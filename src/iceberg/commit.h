@@ -24,6 +24,9 @@ void check_requirements(const TableMetadata* current, const Json& requirements);
 // back, even if `now_ms` does.
 TableMetadata apply_updates(const TableMetadata& base, const Json& updates, std::int64_t now_ms);
 
+// The id that add-schema gives: that of an equal schema, or else the next unused one.
+int schema_id_for(const TableMetadata& table, const Schema& schema);
+
 // Appends to the metadata log, and returns the files that no longer fit in it.
 std::vector<std::string> record_previous_metadata(TableMetadata& metadata, std::string previous_location,
                                                   std::int64_t previous_updated_ms);

@@ -35,8 +35,7 @@ struct EvolvedSchema {
 EvolvedSchema evolve_schema(const Schema& current, int last_column_id, const std::vector<Field>& incoming,
                             Evolution evolution);
 
-// The schema of a new table. Throws `invalid` for no columns, an empty struct, an empty or repeated name, or a schema
-// past the limits in types.h.
+// The schema of a new table. Throws as check_fields does.
 Schema with_fresh_ids(std::vector<Field> fields);
 
 // with_fresh_ids, in the form that a TableChange takes.

@@ -93,12 +93,17 @@ TableMetadata empty_metadata(std::string uuid, std::string location);
 // Only the current snapshot, with no logs: enough to read the table and to plan a commit.
 TableMetadata current_view(const TableMetadata& metadata);
 
+std::string metadata_folder(const TableMetadata& metadata);
+
 // <location>/metadata/NNNNN-<uuid>.metadata.json, numbered after `previous_location`, which is empty for a new table.
 std::string metadata_file_location(const TableMetadata& metadata, std::string_view previous_location);
+
+Json ref_to_json(const SnapshotRef& ref);
 
 // These throw `invalid`.
 std::shared_ptr<const Snapshot> snapshot_from_json(const Json& json);
 SnapshotRef ref_from_json(const Json& json);
+std::map<std::string, std::string> text_map_of(const Json& object, std::string_view key);
 void check_consistent(const TableMetadata& metadata);  // Every id in use names something that exists.
 
 }  // namespace lochan::iceberg

@@ -31,6 +31,9 @@ class ManifestCache {
   std::unique_ptr<State> state_;
 };
 
+std::shared_ptr<const std::vector<ManifestFile>> manifests_of(storage::Store& store, ManifestCache& cache,
+                                                              const Snapshot& snapshot);
+
 // The snapshot's data files in the order they were written. Throws `invalid` if it has delete files or files that are
 // not plain Parquet, since reading the data files alone would then give wrong rows.
 std::vector<std::shared_ptr<const DataFile>> live_files(storage::Store& store, ManifestCache& cache,

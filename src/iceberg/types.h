@@ -11,7 +11,8 @@ namespace lochan::iceberg {
 
 inline constexpr int type_depth_max = 32;
 inline constexpr int decimal_precision_max = 38;
-inline constexpr int schema_fields_max = 10'000;  // Nested fields count too.
+inline constexpr int schema_fields_max = 10'000;    // Nested fields count too.
+inline constexpr int field_id_max = 2'147'483'447;  // Higher ids are reserved.
 
 // Times and timestamps count microseconds.
 enum class TypeKind : std::uint8_t {
@@ -69,7 +70,8 @@ struct Schema {
 
   // A top-level field, without regard to ASCII case; null if there is none.
   [[nodiscard]] const Field* find(std::string_view name) const;
-  // Nested fields included.
+  // These two include nested fields.
+  [[nodiscard]] const Field* find_by_id(int field_id) const;
   [[nodiscard]] int highest_field_id() const;
 };
 
@@ -78,6 +80,12 @@ std::string type_name(const Type& type);
 
 // The inverse of type_name, with every id 0. It ignores case and takes common SQL spellings too. Throws `invalid`.
 Type parse_type(std::string_view text);
+
+// Throws `invalid` for no columns, an empty struct, an empty or repeated name, or fields past the limits above.
+void check_fields(const std::vector<Field>& fields);
+
+// The id of a field, schema, partition spec or sort order under `key`. Throws `invalid`.
+int id_of(const Json& object, std::string_view key);
 
 Json schema_to_json(const Schema& schema);
 Schema schema_from_json(const Json& json);  // Throws `invalid`.

@@ -1,0 +1,1 @@
+lochan_library(iceberg USES base storage LINKS z utf8proc)
