@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/variables.h"
 
 namespace lochan::protocol {
@@ -112,6 +113,12 @@ toml::table& inner_table(toml::table& table, std::string_view key) {
   return *table.emplace<toml::table>(key).first->second.as_table();
 }
 
+// The formatter would quietly garble anything else.
+void check_utf8(const std::string& name, const Profile& profile) {
+  if (is_utf8(name) && is_utf8(profile.url) && is_utf8(profile.token) && is_utf8(profile.default_environment)) return;
+  throw Error(ErrorKind::config, "A profile can hold only UTF-8 text.", "Check its name, URL, token and environment.");
+}
+
 void store(const Profiles& profiles, toml::table& root) {
   set_text(root, "default_profile", profiles.default_profile);
   toml::table& all = inner_table(root, "profiles");
@@ -119,6 +126,7 @@ void store(const Profiles& profiles, toml::table& root) {
     entry = profiles.by_name.contains(std::string(entry->first.str())) ? std::next(entry) : all.erase(entry);
   }
   for (const auto& [name, profile] : profiles.by_name) {
+    check_utf8(name, profile);
     toml::table& entry = inner_table(all, name);
     set_text(entry, "url", profile.url);
     set_text(entry, "token", profile.token);
@@ -152,12 +160,6 @@ void change_profiles(const std::function<void(Profiles&)>& change) {
 
   std::ostringstream text;
   text << toml::toml_formatter(document.root, toml::format_flags::allow_unicode_strings) << '\n';
-  try {
-    // A name that is not UTF-8 would make every profile unreadable.
-    std::ignore = toml::parse(text.view());
-  } catch (const toml::parse_error&) {
-    throw Error(ErrorKind::config, "A profile can hold only UTF-8 text.", "Check its name, URL and token.");
-  }
   replace_file(path, text.view());
 }
 
