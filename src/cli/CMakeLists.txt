@@ -1,0 +1,5 @@
+lochan_library(cli USES base protocol project LINKS utf8proc)
+lochan_program(lochan cli)
+
+# A test compares docs/commands.md with the declarations.
+target_compile_definitions(cli_test PRIVATE LOCHAN_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")

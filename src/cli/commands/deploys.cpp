@@ -1,0 +1,134 @@
+#include <format>
+
+#include "base/json.h"
+#include "cli/context.h"
+#include "cli/projects.h"
+
+namespace lochan::cli {
+namespace {
+
+void deploy(Context& context) {
+  Json content = context.body();
+  content["repository"] = context.repository();
+  content["kind"] = context.has("--dry-run") ? "dry_run" : "deploy";
+  if (context.has("--no-wait")) {
+    context.show_id(context.call("POST", context.path("E/deploys"), content));
+    return;
+  }
+  Waiter waiter(context);
+  const Json ended = waiter.finish(deploy_work, waiter.start("E/deploys", content));
+  if (!report_deploy(context, ended)) return;
+  context.show(ended);
+  if (context.is_json) return;
+  if (context.has("--dry-run")) {
+    note("This was a dry run, so nothing was changed.");
+  } else {
+    note("Next",
+         std::format("Build its tables with `{}`.", context.command_line("run " + shell_word(context.repository()))));
+  }
+}
+
+void show_deploy(Context& context) {
+  const Json deploy = context.get(context.path("E/deploys/{id}"));
+  context.show(deploy);
+  if (context.is_json) return;
+  for (const std::string& problem : texts_of(deploy, "problems")) print(escaped(problem) + '\n');
+  for (const std::string& warning : texts_of(deploy, "warnings")) note("Warning", warning);
+}
+
+void show_project_version(Context& context) {
+  const Json version = context.get(context.path("E/project-versions/{id}"));
+  context.show(version);
+  if (context.is_json) return;
+  const Json& assets = list_of(field(version, "manifest"), "assets");
+  const Columns columns{column("name"), column("materialize"), column("write").drops(3), column("path").drops(2),
+                        column("description").if_any().drops(1)};
+  print(draw_listing(columns, assets, output_screen()));
+  print(draw_dependency_tree(assets));
+}
+
+Json changes_of(const Json& deploy) {
+  const Json& diff = field(deploy, "diff");
+  const bool is_empty = std::ranges::all_of(diff, [](const Json& names) { return names.empty(); });
+  return is_empty && has_succeeded(deploy) ? Json("no changes") : diff;
+}
+
+Json checks_of(const Json& deploy) {
+  Json names = Json::object();
+  for (const Json& check : list_of(deploy, "checks"))
+    names[text_or(check, "on_failure")].push_back(field(check, "name"));
+  return names;
+}
+
+// Problems are printed below the panel, where an editor can follow them.
+Json error_of(const Json& deploy) {
+  return list_of(deploy, "problems").empty() ? field(deploy, "error_message") : Json();
+}
+
+}  // namespace
+
+Commands deploy_commands() {
+  const Columns outcome{column("id", Style::whole),
+                        column("repository"),
+                        column("environment"),
+                        column("kind"),
+                        column("status", Style::status),
+                        column("waiting_for").if_any(),
+                        column("requested_ref").if_any(),
+                        column("resolved_sha", Style::whole).if_any(),
+                        column("project_version_id", Style::whole).if_any(),
+                        column("created_at", Style::time),
+                        column("duration", Style::span).from(duration_of).if_any(),
+                        column("diff").from(changes_of).if_any(),
+                        column("checks").from(checks_of).if_any(),
+                        column("jobs").if_any(),
+                        column("error_message").from(error_of).if_any()};
+  return {
+      {.words = "deploy",
+       .summary = "Validate a commit and make it the environment's current version.",
+       .details = "All problems are reported at once, as `path:line: message`. A deploy builds no tables.",
+       .options = {repository_argument(),
+                   option("--ref", "REF", "A branch, tag or full SHA, if not the repository's default.").sent_as("ref"),
+                   flag("--dry-run", "Validate and show the changes, but change nothing."),
+                   flag("--no-wait", "Print the deploy's id and return."), timeout_option(), env_option()},
+       .columns = outcome,
+       .run = deploy},
+
+      {.words = "deploys", .summary = "Look at the history of deploys."},
+      {.words = "deploys list",
+       .summary = "List deploys, newest first.",
+       .options = {option("--repo", "REPO", "Only this repository's.").sent_as("repository"), limit_option(),
+                   cursor_option(), env_option()},
+       .columns = {column("id", Style::whole), column("repository"), column("kind").drops(4),
+                   column("status", Style::status), column("requested_ref").drops(2),
+                   column("resolved_sha", Style::whole).drops(1), column("created_at", Style::time).drops(3)},
+       .run = lists("E/deploys")},
+      {.words = "deploys show",
+       .summary = "Show a deploy.",
+       .options = {argument("id", "The deploy's id."), env_option()},
+       .columns = outcome,
+       .run = show_deploy},
+
+      {.words = "deployments", .summary = "See what is deployed now."},
+      {.words = "deployments list",
+       .summary = "List each repository's current version.",
+       .details = "`lochan deployments` alone does the same.",
+       .options = {env_option()},
+       .columns = {column("repository"), column("project_version_id", Style::whole),
+                   column("commit_sha", Style::whole).drops(2), column("updated_at", Style::time).drops(1),
+                   column("run_as").drops(3)},
+       .run = lists("E/deployments"),
+       .is_implied = true},
+
+      {.words = "project-version", .summary = "Look into a deployed version of a project."},
+      {.words = "project-version show",
+       .summary = "Show a version's assets and how they depend on each other.",
+       .options = {argument("id", "The project version's id."), env_option()},
+       .columns = {column("id", Style::whole), column("repository"), column("environment"),
+                   column("commit_sha", Style::whole).if_any(), column("code_sha256", Style::whole).if_any(),
+                   column("deployed_by", Style::whole), column("created_at", Style::time)},
+       .run = show_project_version},
+  };
+}
+
+}  // namespace lochan::cli

@@ -1,0 +1,207 @@
+#include <fcntl.h>
+
+#include <algorithm>
+#include <format>
+#include <ranges>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/names.h"
+#include "cli/context.h"
+#include "cli/projects.h"
+#include "cli/terminal.h"
+#include "project/scaffold.h"
+
+namespace lochan::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Seconds info_patience{3};
+
+bool targets_remote_instance(Context& context) {
+  std::string url;
+  try {
+    url = context.credentials().profile.url;
+    return !flag_of(content_of(context.send({.target = "/info", .time_limit = info_patience})), "is_local");
+  } catch (const Error&) {
+    return !url.empty() && !url.starts_with("http://127.0.0.1:");
+  }
+}
+
+void check_nothing_is_in_the_way(const fs::path& root, const std::vector<project::SourceFile>& files) {
+  const auto refusal = [](const fs::path& path, std::string_view problem) {
+    return Error(ErrorKind::invalid,
+                 std::format("Nothing was written: {} {}.", path.lexically_normal().string(), problem),
+                 "Choose another folder.");
+  };
+  if (!fs::exists(root)) return;
+  if (!fs::is_directory(root)) throw refusal(root, "is not a folder");
+  for (const auto& entry : fs::directory_iterator(root)) {
+    if (project::is_settings_file(entry.path().filename().native())) throw refusal(entry.path(), "exists already");
+  }
+  for (const project::SourceFile& file : files) {
+    fs::path folder = root;
+    for (const fs::path& level : fs::path(file.path).parent_path()) {
+      folder /= level;
+      if (fs::is_symlink(folder)) throw refusal(folder, "is a symbolic link");
+      if (fs::exists(folder) && !fs::is_directory(folder)) throw refusal(folder, "is not a folder");
+    }
+    if (fs::exists(fs::symlink_status(root / file.path))) throw refusal(root / file.path, "exists already");
+  }
+}
+
+// All of them or none.
+void write_new_files(const fs::path& root, const std::vector<project::SourceFile>& files) {
+  std::vector<fs::path> created;
+  try {
+    for (const project::SourceFile& file : files) {
+      fs::path folder;
+      for (const fs::path& level : (root / file.path).parent_path()) {
+        folder /= level;
+        if (fs::create_directory(folder)) created.push_back(folder);
+      }
+      File target(root / file.path, O_WRONLY | O_CREAT | O_EXCL, 0666);
+      created.push_back(root / file.path);
+      target.write(file.content);
+    }
+  } catch (...) {
+    std::error_code ignored;
+    for (const fs::path& path : std::views::reverse(created)) fs::remove(path, ignored);
+    throw;
+  }
+}
+
+void init(Context& context) {
+  if (context.has("--sample") && context.has("--no-sample")) throw usage_error("Give either --sample or --no-sample.");
+  const fs::path root = context.text("dir");
+  const std::string repository = context.has("--repo") ? context.text("--repo") : repository_name_for(root);
+  try {
+    check_repository_name(repository);
+  } catch (const Error& error) {
+    throw Failure(Exit::usage, error);
+  }
+  const bool with_sample =
+      context.has("--sample") || (!context.has("--no-sample") && !targets_remote_instance(context));
+  const auto files = project::scaffold(repository, with_sample);
+  check_nothing_is_in_the_way(root, files);
+  write_new_files(root, files);
+
+  Json paths = Json::array();
+  for (const project::SourceFile& file : files) paths.push_back(file.path);
+  const std::string folder = fs::canonical(root);
+  if (context.is_json) {
+    print_json({{"directory", folder}, {"repo", repository}, {"sample", with_sample}, {"files", paths}});
+    return;
+  }
+  print_line(std::format("Created the project {} in {}:", repository, folder));
+  for (const project::SourceFile& file : files) print_line("  " + file.path);
+  note("Next", std::format("{} `lochan build{}`.",
+                           with_sample ? "Build its tables with" : "Add SQL files under assets/, then run",
+                           root == "." ? "" : ' ' + shell_word(root.native())));
+}
+
+std::string kind_of_url(std::string_view url) {
+  if (url.starts_with("https://") || url.starts_with("http://")) return "https";
+  // As for git, a colon before the first slash means host:path.
+  return !url.starts_with("file://") && url.find(':') < url.find('/') ? "ssh" : "local";
+}
+
+// The server has another working folder than we do.
+Json repository_fields(const Context& context, std::string_view kind) {
+  Json fields = context.body();
+  const std::string url = context.text("--url");
+  if (kind == "local" && !url.empty() && !url.contains("://")) {
+    const fs::path path = fs::weakly_canonical(fs::absolute(url));
+    fields["url"] = (path.has_filename() ? path : path.parent_path()).string();
+  }
+  if (context.has("--known-hosts-file")) fields["ssh_known_hosts"] = read_file(context.text("--known-hosts-file"));
+  return fields;
+}
+
+void add_repository(Context& context) {
+  const std::string kind = context.has("--kind") ? context.text("--kind") : kind_of_url(context.text("--url"));
+  Json fields = repository_fields(context, kind);
+  fields["name"] = context.text("name");
+  fields["kind"] = kind;
+  if (kind == "https") fields.emplace("credential_username", "oauth2");
+  context.show(context.call("POST", "/repositories", fields));
+}
+
+void update_repository(Context& context) {
+  Json fields = repository_fields(context, kind_of_url(context.text("--url")));
+  for (const std::string& name : context.arguments.texts("--clear")) {
+    if (!field(fields, name).is_null()) throw usage_error(std::format("{} cannot be both set and cleared.", name));
+    fields[name] = nullptr;
+  }
+  if (fields.empty()) throw usage_error("There is nothing to change.", "See `lochan repo update --help`.");
+  context.show(context.call("PATCH", context.path("/repositories/{name}"), fields));
+}
+
+}  // namespace
+
+Commands repository_commands() {
+  const Option name = argument("name", "The repository's name.");
+  const auto url = [] { return option("--url", "URL", "Its URL, or the path of a local one.").sent_as("url"); };
+  const Options settings{
+      option("--default-ref", "REF", "The branch or tag to deploy when none is named.").sent_as("default_ref"),
+      option("--credential-secret", "SECRET", "The secret with its token or private key.").sent_as("credential_secret"),
+      option("--credential-username", "NAME", "The user name for https, if not oauth2.").sent_as("credential_username"),
+      option("--known-hosts-file", "FILE", "The host keys that ssh may trust.")};
+  const Columns details{column("name"),
+                        column("kind"),
+                        column("url"),
+                        column("default_ref").if_any(),
+                        column("credential_secret").if_any(),
+                        column("credential_username").if_any(),
+                        column("ssh_known_hosts").if_any(),
+                        column("id", Style::whole),
+                        column("created_by", Style::whole),
+                        column("created_at", Style::time),
+                        column("updated_at", Style::time).if_any()};
+  return {
+      {.words = "init",
+       .summary = "Write the files of a new project.",
+       .details = "Nothing is written if one of them exists.",
+       .options = {argument("dir", "The project's folder.").defaults_to("."),
+                   option("--repo", "NAME", "The repository's name, if not the folder's."),
+                   flag("--sample",
+                        "Add sample assets and a check. This is the default unless the instance is remote."),
+                   flag("--no-sample", "Leave them out.")},
+       .run = init},
+
+      {.words = "repo", .summary = "Register the git repositories that hold projects."},
+      {.words = "repo add",
+       .summary = "Register a repository.",
+       .options =
+           Options{name, url().required(),
+                   option("--kind", "KIND", "How to reach it, if not as the URL suggests.").one_of("local|https|ssh")} +
+           settings,
+       .columns = details,
+       .run = add_repository},
+      {.words = "repo list",
+       .summary = "List repositories.",
+       .columns = {column("name"), column("kind").drops(2), column("url"), column("default_ref").drops(1)},
+       .run = lists("/repositories")},
+      {.words = "repo show",
+       .summary = "Show a repository.",
+       .options = {name},
+       .columns = details,
+       .run = shows("/repositories/{name}")},
+      {.words = "repo update",
+       .summary = "Change the given settings of a repository.",
+       .options = Options{name, url()} + settings +
+                  Options{option("--clear", "FIELD", "A setting to remove.")
+                              .one_of("default_ref|credential_secret|credential_username|ssh_known_hosts")
+                              .repeatable()},
+       .columns = details,
+       .run = update_repository},
+      {.words = "repo remove",
+       .summary = "Remove a repository that is not deployed, with its deploy history.",
+       .options = {name, yes_option()},
+       .run = deletes("/repositories/{name}", "Remove the repository {name} and its deploy history?",
+                      "Removed the repository {name}.")},
+  };
+}
+
+}  // namespace lochan::cli

@@ -1,0 +1,82 @@
+#include "cli/program.h"
+
+#include <format>
+
+#include "base/json.h"
+#include "base/variables.h"
+#include "base/version.h"
+#include "cli/context.h"
+#include "cli/help.h"
+#include "cli/terminal.h"
+#include "protocol/errors.h"
+
+namespace lochan::cli {
+namespace {
+
+constexpr Seconds version_patience{3};
+
+void show_versions(Context& context) {
+  Json instance = {{"url", nullptr}, {"version", nullptr}, {"error", nullptr}};
+  try {
+    instance["url"] = context.credentials().profile.url;
+    instance["version"] =
+        text_of(content_of(context.send({.target = "/info", .time_limit = version_patience})), "version");
+  } catch (...) {
+    instance["error"] = current_error().what();
+  }
+  if (context.is_json) {
+    print_json({{"cli", version()}, {"instance", instance}});
+    return;
+  }
+  print_line(std::format("lochan {}", version()));
+  print_line(instance["error"].is_null()
+                 ? std::format("instance {} at {}", text_of(instance, "version"), text_of(instance, "url"))
+                 : std::format("instance unknown: {}", text_of(instance, "error")));
+}
+
+bool wants_json(const Arguments& global) {
+  const auto variable = setting("OUTPUT");
+  if (global.has("--output") || !variable) return global.text("--output") == "json";
+  return checked_choice("LOCHAN_OUTPUT", "table|json", *variable) == "json";
+}
+
+void dispatch(Context& context, std::span<const std::string> words) {
+  context.is_json = setting("OUTPUT") == "json";  // For an error in the global options.
+  context.global = parse_global_options(words);
+  context.is_json = wants_json(context.global);
+  if (context.global.has("--version")) {
+    show_versions(context);
+    return;
+  }
+  context.arguments = context.global.wants_help ? context.global : parse_command(words);
+  const Command& command = *context.arguments.command;
+  if (context.arguments.wants_help) {
+    print(help_text(command, output_screen()));
+  } else if (command.run) {
+    command.run(context);
+  } else {
+    if (!context.is_json) print_message(help_text(command, message_screen()) + '\n');
+    throw usage_error(std::format("`{}` needs a command.", full_name(command)));
+  }
+}
+
+}  // namespace
+
+int run_program(std::span<const std::string> words) {
+  Context context;
+  try {
+    dispatch(context, words);
+    return static_cast<int>(context.exit);
+  } catch (...) {
+    const Failure failure = Failure::current();
+    if (context.global.has("--verbose")) {
+      note("Trace",
+           std::format("lochan {}, {}, {}", version(), protocol::error_type(failure.kind()),
+                       context.last_request().empty() ? "before any request" : "after " + context.last_request()));
+    }
+    print_message(context.is_json ? failure.json() : failure.text(message_screen()));
+    return static_cast<int>(failure.exit());
+  }
+}
+
+}  // namespace lochan::cli

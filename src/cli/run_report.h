@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/json_fwd.h"
+#include "cli/context.h"
+#include "cli/waiting.h"
+
+namespace lochan::cli {
+
+inline constexpr WorkKind run_work{.noun = "run", .label = "Running", .route = "E/runs", .look_again = "runs show"};
+
+// Prints a line for each change of a task until the run ends, and gives the whole run.
+Json follow_run(Context& context, Waiter& waiter, const WorkKind& kind, Json run);
+
+// The tasks, the failures and the checks, in table mode.
+void print_run_details(const Json& run);
+
+// The command that shows the bad rows, for each check that found some.
+void hint_at_bad_rows(Context& context, const Json& run);
+
+// The summary of an ended run. Any status but success sets the exit code.
+void report_run(Context& context, const Json& run);
+
+}  // namespace lochan::cli

@@ -1,0 +1,259 @@
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <format>
+#include <set>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/context.h"
+#include "cli/help.h"
+#include "cli/program.h"
+#include "cli/projects.h"
+#include "cli/results.h"
+#include "protocol/local_instance.h"
+#include "temporary_folder.h"
+
+namespace lochan::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using Words = std::vector<std::string>;
+
+Arguments parse(const Words& words) { return parse_command(words); }
+
+std::string refusal(const Words& words) {
+  try {
+    parse(words);
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), ErrorKind::usage);
+    return std::format("{} {}", error.what(), error.hint());
+  }
+  return "accepted";
+}
+
+TEST(Parsing, TakesOptionsAnywhereAndFillsInDefaults) {
+  const Arguments arguments =
+      parse({"load", "--null", "NA", "-", "--null=", "--no-header", "bronze.t", "--null", "-1"});
+  EXPECT_EQ(arguments.text("file"), "-");
+  EXPECT_EQ(arguments.text("table"), "bronze.t");
+  EXPECT_EQ(arguments.text("--mode"), "create");
+  EXPECT_TRUE(arguments.has("--no-header"));
+  EXPECT_THAT(arguments.texts("--null"), ElementsAre("NA", "", "-1"));
+}
+
+TEST(Parsing, LeavesValuesAsTheyAre) {
+  for (const std::string value : {"[a,b]", "[]", "[[ab]]", "{}", "%%", "a,b", "'q'", "\"q\"", " x ", "a=b", "\\n"}) {
+    EXPECT_THAT(parse({"run", "--select", value, "--select=" + value}).texts("--select"), ElementsAre(value, value));
+    EXPECT_EQ(parse({"sql", value}).text("query"), value);
+  }
+  EXPECT_EQ(parse({"sql", "-- why\nselect 1"}).text("query"), "-- why\nselect 1");
+  EXPECT_EQ(parse({"sql", "--", "--why\nselect 1"}).text("query"), "--why\nselect 1");
+}
+
+TEST(Parsing, SplitsAndRespellsChoices) {
+  EXPECT_THAT(parse({"runs", "list", "--status", "FAILED, queued", "--status", "running"}).texts("--status"),
+              ElementsAre("failed", "queued", "running"));
+  EXPECT_EQ(parse({"repo", "update", "r", "--clear", "default-ref"}).text("--clear"), "default_ref");
+}
+
+TEST(Parsing, SuggestsWhatWasMeant) {
+  EXPECT_THAT(refusal({"tabel", "list"}), HasSubstr("Did you mean 'table'?"));
+  EXPECT_THAT(refusal({"table", "lsit"}), HasSubstr("Did you mean 'list'?"));
+  EXPECT_THAT(refusal({"sql", "x", "--max-row=3"}), HasSubstr("Did you mean '--max-rows'?"));
+  EXPECT_THAT(refusal({"sql", "x", "--mode", "apend"}), HasSubstr("Did you mean 'append'?"));
+  EXPECT_THAT(refusal({"whoami", "--output", "json"}), HasSubstr("before the command"));
+  EXPECT_THAT(refusal({"sql", "select", "42"}), HasSubstr("quotes"));
+}
+
+TEST(Parsing, RefusesMissingAndBadValues) {
+  EXPECT_THAT(refusal({"table", "get"}), HasSubstr("needs TABLE"));
+  EXPECT_THAT(refusal({"env", "create", "e"}), HasSubstr("needs --storage-root"));
+  EXPECT_THAT(refusal({"sql", "x", "--env"}), HasSubstr("--env needs a value"));
+  EXPECT_THAT(refusal({"sql", "x", "--env", ""}), HasSubstr("--env is empty"));
+  EXPECT_THAT(refusal({"runs", "list", "--limit", "201"}), HasSubstr("from 1 to 200"));
+  EXPECT_THAT(refusal({"sql", "x", "--max-rows", "-1"}), HasSubstr("from 0 up"));
+  EXPECT_THAT(refusal({"sql", "x", "--timeout", "nan"}), HasSubstr("number of seconds"));
+  EXPECT_NE(refusal({"table", "delete", "a.b", "--yes=no"}), "accepted");
+}
+
+TEST(Parsing, FindsImpliedCommandsAndHelp) {
+  EXPECT_EQ(parse({"deployments", "--env", "dev"}).command->words, "deployments list");
+  EXPECT_TRUE(parse({"table", "get", "--help"}).wants_help);
+  EXPECT_EQ(parse({"help", "table"}).command->words, "table");
+}
+
+TEST(Parsing, GivesBackAPastableLine) {
+  EXPECT_EQ(parse({"run", "--upstream", "shop", "--select", "gold.*"}).shell_text(),
+            " shop --select 'gold.*' --upstream");
+}
+
+TEST(Declarations, AreCompleteAndDistinct) {
+  std::set<std::string_view> names;
+  for (const Command& command : all_commands()) {
+    EXPECT_TRUE(names.insert(command.words).second) << command.words;
+    EXPECT_NE(static_cast<bool>(command.run), !members_of(command).empty()) << command.words;
+    Words words = split(command.words, ' ');
+    words.emplace_back("--help");
+    EXPECT_EQ(parse(words).command, &command);
+    const std::string help = help_text(command, {.width = 80});
+    for (const Option& option : command.options) EXPECT_THAT(to_lower(help), HasSubstr(option.name)) << command.words;
+    for (const std::string& line : split(help, '\n')) EXPECT_LE(display_width(line), 80) << line;
+  }
+}
+
+TEST(Declarations, MatchTheReferencePage) {
+  const fs::path page = fs::path(LOCHAN_SOURCE_FOLDER) / "docs" / "commands.md";
+  EXPECT_TRUE(read_file(page) == reference_page()) << "Run `lochan reference > docs/commands.md`.";
+}
+
+TEST(Names, GiveFormatsAndRepositories) {
+  EXPECT_EQ(format_of_file("a.b/Trips.TSV.GZ"), "csv");
+  EXPECT_EQ(format_of_file("x.ndjson"), "jsonl");
+  EXPECT_EQ(format_of_file("x.pq"), "parquet");
+  EXPECT_EQ(format_of_file("x.feather"), "arrow");
+  EXPECT_EQ(format_of_file("x.csv/part.gz"), "");
+  EXPECT_EQ(repository_name_for("/absent/My shop (v2.1)/"), "My-shop-v2-1");
+  EXPECT_EQ(repository_name_for("/absent/日本"), "project");
+}
+
+TEST(Failures, ExitByKindAndPlace) {
+  const auto remote = [](ErrorKind kind) { return static_cast<int>(Failure::remote({kind, "m"}).exit()); };
+  const auto local = [](ErrorKind kind) { return static_cast<int>(Failure::local({kind, "m"}).exit()); };
+  using enum ErrorKind;
+  EXPECT_THAT((std::vector{remote(unauthenticated), remote(denied), remote(not_found), remote(already_exists),
+                           remote(schema_mismatch), remote(too_large), remote(storage), remote(corrupt)}),
+              ElementsAre(4, 5, 6, 7, 8, 10, 11, 11));
+  EXPECT_THAT((std::vector{local(corrupt), local(usage), local(config), local(storage), local(unreachable)}),
+              ElementsAre(1, 2, 3, 8, 11));
+}
+
+TEST(Failures, HaveATextAndAJsonForm) {
+  const Failure failure = Failure::remote({ErrorKind::not_found, "No \x1b table.", "Look."});
+  EXPECT_EQ(failure.text({}), "Error: No \\x1b table.\nHint: Look.\n");
+  EXPECT_EQ(parse_json(failure.json()),
+            parse_json(R"({"error": {"type": "NotFound", "message": "No \u001b table.", "hint": "Look."}})"));
+}
+
+// Commands that need no server.
+class Offline : public testing::Test {
+ protected:
+  void SetUp() override {
+    for (const char* name : {"URL", "TOKEN", "PROFILE", "OUTPUT"}) {
+      for (const char* prefix : {"LOCHAN", "LAKANA"}) ::unsetenv(std::format("{}_{}", prefix, name).c_str());
+    }
+    ::setenv("XDG_CONFIG_HOME", folder().c_str(), 1);
+  }
+
+  int run(const Words& words) {
+    testing::internal::CaptureStdout();
+    testing::internal::CaptureStderr();
+    const int code = run_program(words);
+    printed_ = testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr();
+    return code;
+  }
+
+  static void save_two_profiles() {
+    protocol::change_profiles([](protocol::Profiles& profiles) {
+      profiles = {.default_profile = "a",
+                  .by_name = {{"a", {.url = "http://a", .token = "secret-a", .default_environment = "dev"}},
+                              {"b", {.url = "http://b", .token = "secret-b"}}}};
+    });
+  }
+
+  [[nodiscard]] const fs::path& folder() const { return folder_.path(); }
+  [[nodiscard]] const std::string& printed() const { return printed_; }
+
+ private:
+  TemporaryFolder folder_;
+  std::string printed_;
+};
+
+TEST_F(Offline, CredentialsComeFromOneSource) {
+  EXPECT_EQ(run({"whoami"}), 3);
+  save_two_profiles();
+  Arguments global;
+  EXPECT_EQ(find_credentials(global).profile.token, "secret-a");
+  ::setenv("LAKANA_PROFILE", "b", 1);
+  EXPECT_EQ(find_credentials(global).profile.token, "secret-b");
+  global.given = {{"--profile", {"a"}}, {"--url", {"http://other"}}};
+  EXPECT_EQ(find_credentials(global).profile.url, "http://other");
+  EXPECT_EQ(find_credentials(global).profile.token, "secret-a");
+
+  ::setenv("LOCHAN_URL", "http://variable", 1);
+  EXPECT_THROW(find_credentials({}), Error);
+  ::setenv("LAKANA_TOKEN", "theirs", 1);
+  EXPECT_THROW(find_credentials({}), Error);
+  ::setenv("LOCHAN_TOKEN", "ours", 1);
+  EXPECT_EQ(find_credentials({}).profile.token, "ours");
+  EXPECT_EQ(find_credentials({}).profile.default_environment, "");
+}
+
+TEST_F(Offline, ProfilesChangeAndShowNoToken) {
+  save_two_profiles();
+  EXPECT_EQ(run({"profile", "use", "b", "--env", "prod"}), 0);
+  EXPECT_EQ(find_credentials({}).profile.default_environment, "prod");
+  EXPECT_EQ(run({"--output", "json", "profile", "list"}), 0);
+  EXPECT_THAT(printed(), AllOf(HasSubstr("http://b"), Not(HasSubstr("secret"))));
+  EXPECT_EQ(run({"logout"}), 0);
+  EXPECT_THAT(read_file(protocol::profiles_path()), AllOf(HasSubstr("secret-a"), Not(HasSubstr("secret-b"))));
+}
+
+TEST_F(Offline, SqlRefusesOptionsThatClash) {
+  for (Words words : std::vector<Words>{{"--into", "a.b"},
+                                        {"--mode", "create"},
+                                        {"--into", "a.b", "--mode", "replace", "--incremental-key", "k"},
+                                        {"--into", "a.b", "--mode", "view", "--evolve-schema"},
+                                        {"--into", "a.b", "--mode", "create", "--out", "x.csv"},
+                                        {"--out", "x.csv.gz"},
+                                        {"--format", "csv"}}) {
+    words.insert(words.begin(), {"--output", "json", "sql", "select 1"});
+    EXPECT_EQ(run(words), 2) << join(words, " ");
+    EXPECT_EQ(parse_json(printed())["error"]["type"], "UsageError");
+  }
+}
+
+TEST_F(Offline, InitWritesAllOrNothing) {
+  const fs::path project = folder() / "shop";
+  fs::create_directory(project);
+  fs::create_directory_symlink(folder(), project / "assets");
+  EXPECT_EQ(run({"init", project}), 8);
+  EXPECT_FALSE(fs::exists(project / "lochan.yaml"));
+  fs::remove(project / "assets");
+  EXPECT_EQ(run({"init", project}), 0);
+  EXPECT_THAT(read_file(project / "lochan.yaml"), HasSubstr("shop"));
+  EXPECT_EQ(run({"init", project}), 8);
+}
+
+TEST_F(Offline, ResetRemovesOnlyAStoppedInstancesOwnFiles) {
+  const protocol::LocalInstance instance{.folder = folder() / "data"};
+  const Words reset{"server", "reset", "--yes", "--data-dir", instance.folder};
+  fs::create_directories(instance.lake() / "t");
+  replace_file(instance.database(), "");
+  replace_file(instance.folder / "notes.txt", "");
+  EXPECT_EQ(run(reset), 2);
+  replace_file(instance.marker(), "");
+  fs::create_directory_symlink(instance.folder, folder() / "link");
+  EXPECT_EQ(run({"server", "reset", "--yes", "--data-dir", folder() / "link/"}), 2);
+  {
+    File lock(instance.lock(), O_RDWR | O_CREAT);
+    ASSERT_TRUE(lock.try_lock());
+    EXPECT_EQ(run({"server", "status", "--data-dir", instance.folder}), 0);
+    EXPECT_EQ(run(reset), 2);
+  }
+  EXPECT_TRUE(fs::exists(instance.database()));
+  EXPECT_EQ(run({"server", "status", "--data-dir", instance.folder}), 1);
+  EXPECT_EQ(run(reset), 0);
+  EXPECT_FALSE(fs::exists(instance.database()) || fs::exists(instance.lake()));
+  EXPECT_TRUE(fs::exists(instance.folder / "notes.txt"));
+}
+
+}  // namespace
+}  // namespace lochan::cli

@@ -1,0 +1,236 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <ctime>
+#include <format>
+#include <random>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "base/variables.h"
+#include "cli/columns.h"
+#include "cli/output_file.h"
+#include "cli/projects.h"
+#include "cli/result_table.h"
+#include "temporary_folder.h"
+
+namespace lochan::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+
+std::string draw_result(std::string_view cells, std::size_t width = 0, std::size_t piece_bytes = 4096) {
+  std::string drawn;
+  ResultTable table({.width = width}, [&](std::string_view text) { drawn += text; });
+  for (std::size_t at = 0; at < cells.size(); at += piece_bytes) table.take(cells.substr(at, piece_bytes));
+  table.finish();
+  return drawn;
+}
+
+constexpr std::string_view two_rows =
+    R"({"columns":[{"name":"city","type":"varchar"},{"name":"n","type":"int","numeric":true}],"row_count":1200}
+["東京","5"]
+["a\nb",null]
+)";
+
+TEST(Display, EscapesWhatCouldSteerATerminal) {
+  EXPECT_EQ(escaped("a\x1b[31m\n\t\r\x7f"), R"(a\x1b[31m\n\t\r\x7f)");
+  EXPECT_EQ(escaped("\xC2\x9B|\xFF|é"), R"(\u009b|\xff|é)");
+  EXPECT_EQ(escaped(parse_json(R"("\u202e")").get<std::string>()), R"(\u202e)");
+  EXPECT_EQ(escaped_lines("a\r\n\tb\rc\x07"), "a\n\tb\\rc\\x07");
+}
+
+TEST(Display, MeasuresCellsNotBytes) {
+  EXPECT_EQ(display_width("größe"), 5);
+  EXPECT_EQ(display_width("e\u0301x"), 2);
+  EXPECT_EQ(display_width("日本語"), 6);
+  EXPECT_EQ(display_width("👨\u200D👩\u200D👧"), 2);
+  EXPECT_EQ(display_width("🇩🇪🇫🇷"), 4);
+  EXPECT_EQ(display_width("❤\uFE0F"), 2);
+}
+
+TEST(Display, WrapsAtSpacesOrBetweenCharacters) {
+  EXPECT_THAT(wrapped("one two three", 7), ElementsAre("one two", "three"));
+  EXPECT_THAT(wrapped("日本語", 5), ElementsAre("日本", "語"));
+  EXPECT_THAT(wrapped("日本", 1), ElementsAre("日", "本"));
+  EXPECT_THAT(wrapped("", 5), ElementsAre(""));
+}
+
+TEST(Display, FormatsAmounts) {
+  EXPECT_EQ(grouped(-1234567), "-1,234,567");
+  EXPECT_EQ(byte_size(1023), "1023 B");
+  EXPECT_EQ(byte_size((1U << 20U) - 1), "1.0 MiB");
+  EXPECT_EQ(duration_text(Seconds(0.042)), "42 ms");
+  EXPECT_EQ(duration_text(Seconds(59.99)), "1m 00s");
+  EXPECT_EQ(duration_text(Seconds(7500)), "2h 05m");
+  EXPECT_EQ(short_time("2031-05-05T10:00:00.123456Z"), "2031-05-05T10:00:00Z");
+}
+
+TEST(Display, QuotesForAShell) {
+  EXPECT_EQ(shell_word("silver.trips/not_null"), "silver.trips/not_null");
+  EXPECT_EQ(shell_word("it's $(x)"), R"('it'\''s $(x)')");
+  EXPECT_EQ(shell_word(""), "''");
+}
+
+TEST(Display, ReadsTimesWithoutAZoneAsLocal) {
+  ::setenv("TZ", "TEST-2", 1);
+  ::tzset();
+  const auto read = [](std::string_view text) { return parse_user_time(text).transform(to_iso).value_or("refused"); };
+  EXPECT_EQ(read("2031-05-05"), "2031-05-04T22:00:00.000000Z");
+  EXPECT_EQ(read("2031-05-05 10:30"), "2031-05-05T08:30:00.000000Z");
+  EXPECT_EQ(read("2031-05-05t10:30:01.25z"), "2031-05-05T10:30:01.250000Z");
+  EXPECT_EQ(read("2031-05-05T10:30:00-05:30"), "2031-05-05T16:00:00.000000Z");
+  for (const char* bad : {"2031-02-30", "05-06-07", "01/02/2031", "2031-05-05T25:00", "2031-05-05 noon", ""}) {
+    EXPECT_EQ(read(bad), "refused") << bad;
+  }
+}
+
+TEST(Listing, DropsColumnsInTheirOrderAndNamesThem) {
+  const Columns columns{column("id", Style::whole), column("kind").drops(2), column("when", Style::time).drops(1),
+                        column("note").if_any()};
+  const Json rows =
+      parse_json(R"([{"id": "0123456789abcdef0123456789", "kind": "full", "when": "2031-05-05T10:00:00.5Z"}])");
+  EXPECT_THAT(draw_listing(columns, rows, {}), AllOf(HasSubstr("2031-05-05T10:00:00Z"), Not(HasSubstr("note"))));
+  EXPECT_THAT(draw_listing(columns, rows, {.width = 40}), AllOf(HasSubstr("full"), HasSubstr("Not shown: when.")));
+  EXPECT_THAT(draw_listing(columns, rows, {.width = 24}),
+              AllOf(HasSubstr("0123456789abcdef0123456789"), HasSubstr("Not shown: kind, when.")));
+  EXPECT_EQ(draw_listing(columns, Json::array(), {}), "(none)\n");
+}
+
+TEST(Panel, ShowsNestedValuesEscaped) {
+  const Json object = parse_json(R"({"diff": {"added": ["a", "b\u001b"], "gone": [], "kept": ["c"]},
+                                     "waiting_for": {"code": "x", "message": "Busy."}, "rows": 6433})");
+  const Columns columns{column("diff"), column("waiting_for"), column("rows", Style::count), column("absent").if_any()};
+  EXPECT_EQ(draw_panel(columns, object, {}),
+            "┌─────────────┬─────────────────┐\n"
+            "│ diff        │ added: a, b\\x1b │\n"
+            "│             │ kept: c         │\n"
+            "│ waiting_for │ Busy.           │\n"
+            "│ rows        │ 6,433           │\n"
+            "└─────────────┴─────────────────┘\n");
+}
+
+TEST(Table, FitsTheScreenAndLosesNothing) {
+  const std::vector<std::string> pieces{"x", "x", " ", "日", "e\u0301", "🙂", "\x1b", "\n"};
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    std::mt19937 random(seed);
+    const std::vector<Heading> headings(1 + (random() % 4), {.title = "t"});
+    std::vector<Row> rows(1 + (random() % 3), Row(headings.size()));
+    std::ptrdiff_t marks = 0;
+    for (Row& row : rows) {
+      for (Cell& cell : row) {
+        for (auto length = random() % 40; length > 0; --length) cell.text += escaped(pieces[random() % pieces.size()]);
+        marks += std::ranges::count(cell.text, 'x');
+      }
+    }
+    const std::size_t width = 45 + (random() % 60);
+    const std::string table = draw_table(headings, rows, {.width = width});
+    const auto lines = split(trim(table), '\n');
+    EXPECT_LE(display_width(lines.front()), width) << "seed " << seed;
+    for (const std::string& line : lines)
+      EXPECT_EQ(display_width(line), display_width(lines.front())) << "seed " << seed;
+    EXPECT_EQ(std::ranges::count(table, 'x'), marks) << "seed " << seed;
+  }
+}
+
+TEST(Result, LooksTheSameHoweverItArrives) {
+  for (const std::size_t piece_bytes : {1, 7, 4096}) {
+    EXPECT_EQ(draw_result(two_rows, 0, piece_bytes),
+              "┌─────────┬──────┐\n"
+              "│ city    │    n │\n"
+              "│ varchar │  int │\n"
+              "├─────────┼──────┤\n"
+              "│ 東京    │    5 │\n"
+              "│ a\\nb    │ NULL │\n"
+              "└─────────┴──────┘\n"
+              "1,200 rows (2 shown; for more use --max-rows or --out)\n");
+  }
+}
+
+TEST(Result, StreamsAfterTheSampleAndCutsNoLaterValue) {
+  std::string drawn;
+  ResultTable table({.width = 40}, [&](std::string_view text) { drawn += text; });
+  table.take("{\"columns\":[{\"name\":\"n\",\"numeric\":true}],\"row_count\":1001}\n");
+  for (int i = 0; i < 1000; ++i) table.take("[\"1\"]\n");
+  EXPECT_THAT(drawn, HasSubstr("│ 1 │"));
+  table.take("[\"123456789\"]\n");
+  table.finish();
+  EXPECT_THAT(drawn, AllOf(HasSubstr("123456789"), EndsWith("1,001 rows\n")));
+}
+
+TEST(Result, PrintsAPlanAsPlainLines) {
+  EXPECT_EQ(draw_result(R"({"columns":[{"name":"explain_key"},{"name":"explain_value"}],"row_count":1}
+["physical_plan","PROJECTION\n  SCAN\n"])"),
+            "PROJECTION\n  SCAN\n");
+}
+
+TEST(Result, SurvivesDamage) {
+  const auto rounds = variable("LOCHAN_FUZZ_ROUNDS").and_then(parse_integer).value_or(1000);
+  for (std::int64_t seed = 0; seed < rounds; ++seed) {
+    std::mt19937 random(seed);
+    std::string cells(two_rows);
+    const std::size_t at = random() % cells.size();
+    cells.replace(at, random() % 3, random() % 2, static_cast<char>(random()));
+    try {
+      EXPECT_THAT(draw_result(cells, random() % 30), Not(HasSubstr("\x1b"))) << "seed " << seed;
+    } catch (const Error& error) {
+      EXPECT_EQ(error.kind(), ErrorKind::corrupt) << "seed " << seed;
+    }
+  }
+}
+
+TEST(DependencyTree, DrawsADiamondOnce) {
+  EXPECT_EQ(
+      draw_dependency_tree(parse_json(R"([{"name": "a", "depends_on": ["hidden"]}, {"name": "b", "depends_on": ["a"]},
+      {"name": "c", "depends_on": ["a"]}, {"name": "d", "depends_on": ["b", "c"]}, {"name": "e", "depends_on": ["d"]}])")),
+      "a\n"
+      "├── b\n"
+      "│   └── d\n"
+      "│       └── e\n"
+      "└── c\n"
+      "    └── d (see above)\n");
+}
+
+TEST(DependencyTree, HasALineForEachEdge) {
+  Json assets = Json::array();
+  for (int level = 0; level < 50; ++level) {
+    for (const char side : {'l', 'r'}) {
+      assets.push_back({{"name", std::format("{}{}", side, level)},
+                        {"depends_on", Json::array({std::format("l{}", level - 1), std::format("r{}", level - 1)})}});
+    }
+  }
+  EXPECT_EQ(std::ranges::count(draw_dependency_tree(assets), '\n'), 2 + (49 * 4));
+}
+
+TEST(OutputFile, ChangesTheFileOnlyWhenWhole) {
+  const TemporaryFolder folder;
+  const fs::path path = folder.path() / "rows.csv";
+  const fs::path link = folder.path() / "link.csv";
+  replace_file(path, "old");
+  fs::create_symlink(path, link);
+  OutputFile(path).write("half");
+  EXPECT_EQ(read_file(path), "old");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 2);
+
+  OutputFile whole(link);
+  whole.write("new");
+  whole.finish();
+  EXPECT_EQ(read_file(path), "new");
+  EXPECT_TRUE(fs::is_symlink(link));
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+TEST(OutputFile, RefusesAFolderOrAMissingOneAtOnce) {
+  const TemporaryFolder folder;
+  EXPECT_THROW(OutputFile{folder.path()}, Error);
+  EXPECT_THROW(OutputFile{folder.path() / "absent" / "rows.csv"}, Error);
+}
+
+}  // namespace
+}  // namespace lochan::cli
