@@ -1,0 +1,213 @@
+#include "files/input.h"
+
+#include <arrow/util/utf8.h>
+#include <iconv.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <format>
+#include <utility>
+
+#include "base/text.h"
+
+namespace lochan::files {
+namespace {
+
+constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
+constexpr std::size_t notices_max = 50;
+
+}  // namespace
+
+Input::Input(storage::Store& store, std::string uri, ReadOptions options)
+    : store_(store), uri_(std::move(uri)), options_(std::move(options)) {
+  if (options_.file_name.empty()) options_.file_name = "The file";
+}
+
+Input::Pass Input::begin_pass(double share) { return std::exchange(pass_, {reported_, (1 - reported_) * share}); }
+
+void Input::report(double done_of_pass) {
+  reported_ = std::clamp(pass_.start + (pass_.span * done_of_pass), reported_, 1.0);
+  if (options_.on_progress) options_.on_progress(reported_);
+}
+
+void Input::notice(std::string text) {
+  if (notices_.size() > notices_max || std::ranges::contains(notices_, text)) return;
+  notices_.push_back(notices_.size() < notices_max ? std::move(text) : "Further notices are left out.");
+}
+
+Error Input::error_at(std::int64_t line, std::string_view cause, std::string hint, ErrorKind kind) const {
+  return {kind, std::format("{}, line {}: {}", name(), line, cause), std::move(hint)};
+}
+
+Error Input::misfit(std::int64_t line, std::string_view column, std::string_view cause, std::string hint) const {
+  return {ErrorKind::schema_mismatch, std::format("{}, line {}, column {}: {}", name(), line, excerpt(column), cause),
+          std::move(hint)};
+}
+
+struct ByteStream::Gzip {
+  Gzip() {
+    if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  }
+  Gzip(const Gzip&) = delete;
+  Gzip& operator=(const Gzip&) = delete;
+  ~Gzip() { inflateEnd(&stream); }
+
+  z_stream stream{};
+  std::string packed = std::string(chunk_bytes, '\0');
+  bool between_members = false;
+};
+
+ByteStream::ByteStream(Input& input) : input_(input), reader_(input.open()), size_(reader_->size()) {
+  std::array<char, 2> magic{};
+  if (reader_->read_at(0, magic) == magic.size() && magic == std::array{'\x1f', '\x8b'}) {
+    gzip_ = std::make_unique<Gzip>();
+  }
+}
+
+ByteStream::~ByteStream() = default;
+
+std::size_t ByteStream::read(std::span<char> buffer) {
+  std::size_t filled = 0;
+  while (filled < buffer.size()) {
+    const auto part = buffer.subspan(filled, std::min(buffer.size() - filled, 4 * chunk_bytes));
+    const std::size_t count = gzip_ ? unpack(part) : read_stored(part);
+    filled += count;
+    if (count < part.size()) break;
+    input_.report(static_cast<double>(offset_) / static_cast<double>(size_));
+  }
+  if (filled < buffer.size()) input_.report(1);
+  return filled;
+}
+
+std::size_t ByteStream::read_stored(std::span<char> buffer) {
+  const std::size_t count = reader_->read_at(offset_, buffer);
+  offset_ += count;
+  return count;
+}
+
+std::size_t ByteStream::unpack(std::span<char> buffer) {
+  const auto broken = [this](std::string_view cause) {
+    return Error(ErrorKind::invalid, std::format("{} is {}.", input_.name(), cause), "Copy or compress it again.");
+  };
+  z_stream& stream = gzip_->stream;
+  stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
+  stream.avail_out = static_cast<uInt>(buffer.size());
+  while (stream.avail_out > 0) {
+    if (stream.avail_in == 0) {
+      stream.next_in = reinterpret_cast<Bytef*>(gzip_->packed.data());
+      stream.avail_in = static_cast<uInt>(read_stored(gzip_->packed));
+      if (stream.avail_in == 0 && gzip_->between_members) break;
+    }
+    if (gzip_->between_members && *stream.next_in == 0) {  // Padding to a block, which gzip too ignores.
+      ++stream.next_in;
+      --stream.avail_in;
+      continue;
+    }
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    if (status == Z_MEM_ERROR) throw std::bad_alloc();
+    if (status == Z_BUF_ERROR) throw broken("a gzip file that is cut short");
+    if (status != Z_OK && status != Z_STREAM_END) throw broken("a damaged gzip file");
+    gzip_->between_members = status == Z_STREAM_END;
+    if (gzip_->between_members) inflateReset(&stream);
+  }
+  return buffer.size() - stream.avail_out;
+}
+
+struct TextWindow::Decoder {
+  explicit Decoder(const std::string& encoding) {
+    // A suffix such as //IGNORE would drop characters.
+    if (!encoding.contains('/')) handle = iconv_open("UTF-8", encoding.c_str());
+    if (handle == nullptr || reinterpret_cast<std::intptr_t>(handle) == -1) {
+      throw Error(ErrorKind::invalid, std::format("The encoding {} is unknown.", excerpt(encoding)),
+                  "Give --encoding a name such as utf-8, utf-16, windows-1252, iso-8859-1 or shift_jis.");
+    }
+  }
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() { iconv_close(handle); }
+
+  // Moves the whole characters of `pending` to `text`. A bad byte becomes one that UTF-8 forbids, which `take_row`
+  // then reports with its line.
+  void decode(std::string& text, bool is_last) {
+    char* from = pending.data();
+    std::size_t left = pending.size();
+    std::array<char, 4096> decoded{};
+    const auto convert = [&](char** source) {
+      char* to = decoded.data();
+      std::size_t room = decoded.size();
+      const int failure = iconv(handle, source, &left, &to, &room) == static_cast<std::size_t>(-1) ? errno : 0;
+      text.append(decoded.data(), to);
+      return failure;
+    };
+    while (left > 0) {
+      const int failure = convert(&from);
+      if (failure == EINVAL && !is_last) break;
+      if (failure == 0 || failure == E2BIG) continue;
+      text += '\xff';
+      ++from;
+      --left;
+    }
+    if (is_last) convert(nullptr);  // Some encodings hold a letter back in case an accent follows.
+    pending.erase(0, pending.size() - left);
+  }
+
+  iconv_t handle = nullptr;
+  std::string pending;
+};
+
+TextWindow::TextWindow(Input& input) : input_(input), bytes_(input) {
+  arrow::util::InitializeUTF8();
+  const std::string encoding = to_lower(input.options().encoding);
+  if (!encoding.empty() && encoding != "utf-8" && encoding != "utf8") decoder_ = std::make_unique<Decoder>(encoding);
+  extend(1);
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text().starts_with(byte_order_mark)) skip(byte_order_mark.size());
+}
+
+TextWindow::~TextWindow() = default;
+
+void TextWindow::take_row(std::size_t bytes, std::int64_t line) {
+  std::string_view row = text().substr(0, bytes);
+  skip(bytes);
+  if (arrow::util::ValidateUTF8(row)) return;
+  for (auto end = row.find('\n'); end < row.size() && is_utf8(row.substr(0, end)); end = row.find('\n')) {
+    line += count_line_ends(row.substr(0, end + 1));
+    row.remove_prefix(end + 1);
+  }
+  throw input_.error_at(line, std::format("The text is not valid {}.", decoder_ ? input_.options().encoding : "UTF-8"),
+                        "Name the file's encoding, such as --encoding windows-1252 or --encoding utf-16.",
+                        ErrorKind::invalid);
+}
+
+void TextWindow::extend(std::int64_t line) {
+  buffer_.erase(0, start_);
+  start_ = 0;
+  if (buffer_.size() > row_bytes_max) {
+    throw input_.error_at(line, std::format("The row is longer than {} MiB.", row_bytes_max >> 20U),
+                          "Look for a quote or bracket that is never closed, or shorten the row.",
+                          ErrorKind::too_large);
+  }
+  // Doubling keeps the repeated parsing of a long row linear.
+  const std::size_t wanted = std::max(chunk_bytes, std::min(buffer_.size(), row_bytes_max - buffer_.size()));
+  std::string& target = decoder_ ? decoder_->pending : buffer_;
+  const std::size_t kept = target.size();
+  target.resize(kept + wanted);
+  const std::size_t count = bytes_.read(std::span(target).subspan(kept));
+  target.resize(kept + count);
+  is_last_ = count < wanted;
+  if (decoder_) decoder_->decode(buffer_, is_last_);
+}
+
+std::int64_t count_line_ends(std::string_view text) {
+  std::int64_t count = 0;
+  char previous = 0;
+  for (const char c : text) {
+    count += static_cast<int>(c == '\r' || (c == '\n' && previous != '\r'));
+    previous = c;
+  }
+  return count;
+}
+
+}  // namespace lochan::files

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "files/cursor.h"
+#include "files/reader.h"
+
+namespace lochan::files {
+
+inline constexpr std::size_t row_bytes_max = std::size_t{32} << 20U;
+inline constexpr std::size_t columns_max = iceberg::schema_fields_max;
+
+// The file being read, and what the user hears about it.
+class Input {
+ public:
+  Input(storage::Store& store, std::string uri, ReadOptions options);
+
+  [[nodiscard]] const ReadOptions& options() const { return options_; }
+  [[nodiscard]] const std::string& name() const { return options_.file_name; }
+  [[nodiscard]] std::unique_ptr<storage::Reader> open() const { return store_.open(uri_); }
+  [[nodiscard]] bool is_null_text(std::string_view text) const {
+    return !options_.null_texts.empty() && std::ranges::contains(options_.null_texts, without_padding(text));
+  }
+
+  // The part of the progress from 0 to 1 that one pass over the file makes.
+  struct Pass {
+    double start = 0;
+    double span = 0;
+  };
+
+  // The new pass takes this share of the progress still to be made. Returns the pass that it interrupts.
+  Pass begin_pass(double share);
+  void resume_pass(Pass pass) { pass_ = pass; }
+  void report(double done_of_pass);
+
+  void notice(std::string text);
+  [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
+
+  [[nodiscard]] Error error_at(std::int64_t line, std::string_view cause, std::string hint,
+                               ErrorKind kind = ErrorKind::schema_mismatch) const;
+  [[nodiscard]] Error misfit(std::int64_t line, std::string_view column, std::string_view cause,
+                             std::string hint) const;
+
+ private:
+  storage::Store& store_;
+  std::string uri_;
+  ReadOptions options_;
+  std::vector<std::string> notices_;
+  Pass pass_;
+  double reported_ = 0;
+};
+
+// The file's bytes from the start, unpacked if it is gzipped. Reports progress.
+class ByteStream {
+ public:
+  explicit ByteStream(Input& input);
+  ByteStream(const ByteStream&) = delete;
+  ByteStream& operator=(const ByteStream&) = delete;
+  ~ByteStream();
+
+  [[nodiscard]] bool is_gzipped() const { return gzip_ != nullptr; }
+
+  // Fills the buffer unless the file ends first, and returns the count.
+  std::size_t read(std::span<char> buffer);
+
+ private:
+  struct Gzip;
+  std::size_t read_stored(std::span<char> buffer);
+  std::size_t unpack(std::span<char> buffer);
+
+  Input& input_;
+  std::unique_ptr<storage::Reader> reader_;
+  std::uint64_t size_;
+  std::uint64_t offset_ = 0;
+  std::unique_ptr<Gzip> gzip_;
+};
+
+// The unread start of the file's text, as UTF-8 without a byte-order mark.
+// A parser that meets the end of the window inside a row extends it and parses that row again.
+class TextWindow {
+ public:
+  explicit TextWindow(Input& input);
+  TextWindow(const TextWindow&) = delete;
+  TextWindow& operator=(const TextWindow&) = delete;
+  ~TextWindow();
+
+  [[nodiscard]] std::string_view text() const { return std::string_view(buffer_).substr(start_); }
+  [[nodiscard]] bool is_last() const { return is_last_; }
+
+  // Views stay valid until the next `extend`.
+  void skip(std::size_t bytes) { start_ += bytes; }
+
+  // Skips a row that starts on `line`, and throws if it is not valid in the file's encoding.
+  void take_row(std::size_t bytes, std::int64_t line);
+
+  // Throws if the row that starts on `line` has outgrown row_bytes_max.
+  void extend(std::int64_t line);
+
+ private:
+  struct Decoder;
+
+  Input& input_;
+  ByteStream bytes_;
+  std::unique_ptr<Decoder> decoder_;
+  std::string buffer_;
+  std::size_t start_ = 0;
+  bool is_last_ = false;
+};
+
+// LF, CRLF and CR each end a line.
+std::int64_t count_line_ends(std::string_view text);
+
+}  // namespace lochan::files
