@@ -1,0 +1,85 @@
+"""A local instance on a free port, with all its files in one folder."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Self
+
+from harness.client import Client
+from harness.http import Api
+from harness.processes import PATIENCE_SECONDS, children_of, is_alive, wait_until
+
+
+class Instance:
+    """Runs while its `with` block does. `settings` are variables without their `LOCHAN_`."""
+
+    process: subprocess.Popen[bytes]
+
+    def __init__(self, folder: Path, repositories: Path | None = None, **settings: str | int) -> None:
+        self.folder = folder
+        self.data = folder / "instance"
+        self.log = folder / "instance.log"
+        self.client = Client(folder / "home")  # Has the profile `local` once the instance has started.
+        self.settings = {"REPO_ROOTS": json.dumps([str(repositories or folder)]), **settings}
+        self.url = ""
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        variables = self.client.variables | {f"LOCHAN_{name}": str(value) for name, value in self.settings.items()}
+        command = self.client.command("server", "start", "--data-dir", self.data, "--port", 0)
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=variables)
+        try:
+            self.url = wait_until(self._announced_url, "the instance answers")
+        except BaseException:
+            self.kill()
+            raise
+
+    def _announced_url(self) -> str | None:
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the instance exited with {self.process.returncode}:\n{self.log.read_text()}")
+        try:
+            address = json.loads((self.data / "instance.json").read_text())
+        except FileNotFoundError:
+            return None
+        # A killed instance leaves its file behind.
+        return str(address["url"]) if address["pid"] == self.process.pid else None
+
+    def stop(self) -> int:
+        self.process.terminate()
+        try:
+            return self.process.wait(PATIENCE_SECONDS)
+        finally:
+            self.process.kill()
+
+    def kill(self) -> None:
+        """`kill -9` of the server alone; its workers must follow by themselves."""
+        workers = children_of(self.process.pid)
+        self.process.kill()
+        self.process.wait()
+        wait_until(lambda: not any(map(is_alive, workers)), "the worker has followed the server")
+
+    def worker_pid(self) -> int:
+        (pid,) = wait_until(lambda: children_of(self.process.pid), "there is a worker")
+        return pid
+
+    @property
+    def token(self) -> str:
+        return str(self.client.profile["token"])
+
+    @property
+    def api(self) -> Api:
+        return Api(self.url, self.token)
+
+    def new_environment(self, name: str, folder: Path) -> Client:
+        """A client whose default environment is a new one, stored in `folder`/lake."""
+        self.client.run("env", "create", name, "--storage-root", f"file://{folder}/lake")
+        client = Client(folder / "home")
+        client.run("login", "--url", self.url, "--token-stdin", "--env", name, stdin=self.token)
+        return client
