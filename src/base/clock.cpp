@@ -6,6 +6,7 @@
 namespace lochan {
 
 Time now() { return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()); }
+std::int64_t now_ms() { return std::chrono::floor<std::chrono::milliseconds>(now()).time_since_epoch().count(); }
 
 Deadline deadline_in(Seconds span) {
   return std::chrono::steady_clock::now() + std::chrono::duration_cast<Deadline::duration>(span);
@@ -13,6 +14,7 @@ Deadline deadline_in(Seconds span) {
 
 std::string to_iso(Time time) { return std::format("{:%FT%T}Z", time); }
 std::string iso_now() { return to_iso(now()); }
+std::string iso_in(Seconds span) { return to_iso(now() + std::chrono::duration_cast<Time::duration>(span)); }
 
 std::optional<Time> parse_iso(std::string_view text) {
   std::istringstream input{std::string(text)};

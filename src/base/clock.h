@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,11 +13,13 @@ using Seconds = std::chrono::duration<double>;
 using Deadline = std::chrono::steady_clock::time_point;
 
 Time now();
+std::int64_t now_ms();  // Since 1970.
 Deadline deadline_in(Seconds span);
 
 // "2031-05-05T10:00:00.000000Z". The width is fixed, so these texts sort as their times do.
 std::string to_iso(Time time);
 std::string iso_now();
+std::string iso_in(Seconds span);  // A negative span gives a time in the past.
 
 // Reads an ISO 8601 time that has a zone ("Z" or an offset).
 std::optional<Time> parse_iso(std::string_view text);

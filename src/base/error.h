@@ -48,6 +48,20 @@ class Error : public std::runtime_error {
   std::string hint_;
 };
 
+// A JSON field that is absent or of the wrong type.
+class FieldError : public Error {
+ public:
+  FieldError(const std::string& message, std::string_view key, bool is_missing)
+      : Error(ErrorKind::invalid, message), key_(key), is_missing_(is_missing) {}
+
+  [[nodiscard]] const std::string& key() const { return key_; }
+  [[nodiscard]] bool is_missing() const { return is_missing_; }
+
+ private:
+  std::string key_;
+  bool is_missing_;
+};
+
 // A storage error for the system call that just failed, e.g. system_failure("write", path).
 Error system_failure(std::string_view action, std::string_view subject);
 

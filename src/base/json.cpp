@@ -8,9 +8,9 @@
 namespace lochan {
 namespace {
 
-Error wrong_field(const Json& value, std::string_view key, std::string_view expected) {
-  return {ErrorKind::invalid, value.is_null() ? std::format("The field '{}' is required.", key)
-                                              : std::format("The field '{}' must be {}.", key, expected)};
+FieldError wrong_field(const Json& value, std::string_view key, std::string_view expected) {
+  if (value.is_null()) return {std::format("The field '{}' is required.", key), key, true};
+  return {std::format("The field '{}' must be {}.", key, expected), key, false};
 }
 
 // Copying and printing a value recurse, so depth is bounded before one exists.
@@ -102,6 +102,12 @@ std::vector<std::string> texts_of(const Json& object, std::string_view key) {
     texts.push_back(item.get<std::string>());
   }
   return texts;
+}
+
+Json pick(const Json& object, std::initializer_list<std::string_view> keys) {
+  Json picked = Json::object();
+  for (const std::string_view key : keys) picked[key] = field(object, key);
+  return picked;
 }
 
 Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }

@@ -32,6 +32,9 @@ bool flag_of(const Json& object, std::string_view key, bool fallback = false);
 const Json& list_of(const Json& object, std::string_view key);  // Empty when absent.
 std::vector<std::string> texts_of(const Json& object, std::string_view key);
 
+// The named fields of an object, with null for absent ones.
+Json pick(const Json& object, std::initializer_list<std::string_view> keys);
+
 // Null for an empty text.
 Json text_or_null(std::string_view text);
 

@@ -30,6 +30,7 @@ std::string_view utf8_prefix(std::string_view text, std::size_t bytes_max);
 std::string excerpt(std::string_view text);
 
 std::string to_hex(std::string_view bytes);
+std::optional<std::string> from_hex(std::string_view hex);
 
 // "1 row", "6,433 rows".
 std::string counted(std::int64_t count, std::string_view noun);

@@ -1,0 +1,1 @@
+lochan_library(access USES base metastore)

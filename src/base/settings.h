@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+
+namespace lochan {
+
+// What an operator sets through LOCHAN_* variables; docs/settings.md describes each.
+struct Settings {
+  // Throws `config`, naming the variable, for a value that cannot be used.
+  static Settings from_variables();
+
+  std::vector<std::filesystem::path> repository_roots;
+  int worker_slots = 4;
+  int query_threads = 1;
+  std::int64_t query_memory_bytes = 0;
+  std::int64_t query_spill_bytes = 0;
+  Seconds query_timeout{900};
+  Seconds kill_grace{10};
+  std::int64_t statement_bytes_max = 100'000;
+  std::optional<std::int64_t> result_rows_max;
+  std::optional<std::int64_t> result_bytes_max;
+  std::optional<std::int64_t> upload_bytes_max;
+  std::int64_t json_body_bytes_max = 1 << 20;
+  Seconds lease{60};
+  Seconds renew{20};
+  int retries_max = 5;
+  int undo_days = 7;
+};
+
+// "200MB", "1.5 GiB" or a plain count of bytes.
+std::optional<std::int64_t> parse_bytes(std::string_view text);
+
+}  // namespace lochan

@@ -1,0 +1,1 @@
+lochan_library(catalog USES base storage protocol iceberg metastore access)

@@ -1,0 +1,148 @@
+#include "catalog/environments.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <format>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/ids.h"
+#include "base/text.h"
+#include "catalog/namespaces.h"
+
+namespace lochan::catalog {
+namespace {
+
+Environment environment_of(const Json& row) {
+  return {.id = text_of(row, "id"), .name = text_of(row, "name"), .storage_root = text_of(row, "storage_root")};
+}
+
+Json environment_json(const Json& row) {
+  Json shown = pick(row, {"name", "storage_root", "storage_options", "storage_secret_ref", "properties",
+                          "retention_days", "deleted_at", "purge_after"});
+  shown["is_protected"] = false;
+  return shown;
+}
+
+// Clean-up in one environment must never meet another's files.
+void check_no_overlap(Transaction& transaction, const std::string& root) {
+  const auto lies_in_folders_of = [](const std::string& inner, const std::string& outer) {
+    return inner == outer || std::ranges::any_of(std::array{"/managed/", "/raw/", "/artifacts/", "/_artifacts/"},
+                                                 [&](const char* own) { return (inner + '/').starts_with(outer + own); });
+  };
+  for (const Json& other : transaction.rows("SELECT name, storage_root FROM environments")) {
+    const std::string& other_root = text_of(other, "storage_root");
+    if (lies_in_folders_of(root, other_root) || lies_in_folders_of(other_root, root)) {
+      throw Error(ErrorKind::invalid,
+                  std::format("The storage root overlaps that of the environment '{}'.", text_of(other, "name")),
+                  "Give each environment a folder of its own.");
+    }
+  }
+}
+
+}  // namespace
+
+Actor Actor::load(Transaction& transaction, const std::string& principal_id, const std::string& environment_id) {
+  return {.caller = access::Caller::load(transaction, principal_id),
+          .environment = environment_of(
+              transaction.row("SELECT id, name, storage_root FROM environments WHERE id = ?1", {environment_id}))};
+}
+
+access::Scope Actor::scope(std::string_view namespace_path, std::string table_id) const {
+  return {.environment_id = environment.id, .namespace_key = to_lower(namespace_path), .table_id = std::move(table_id)};
+}
+
+void Actor::audit(Transaction& transaction, std::string_view event_type, const TableName& subject,
+                  const Json& detail) const {
+  access::audit(transaction, event_type, caller.id,
+                {.environment = environment.name, .namespace_path = subject.namespace_path, .table = subject.name}, detail);
+}
+
+// One location must have one spelling, or a clean-up could take live files for strays.
+std::string checked_storage_root(std::string_view root) {
+  const auto refuse = [&](std::string_view why, std::string hint) {
+    return Error(ErrorKind::invalid, std::format("The storage root '{}' {}.", root, why), std::move(hint));
+  };
+  const auto is_odd = [](unsigned char c) { return c < ' ' || std::string_view("%*?[]#\\").contains(static_cast<char>(c)); };
+  if (std::ranges::any_of(root, is_odd)) {
+    throw refuse("holds a percent escape, a wildcard, '#', '\\' or a control character", "Write the folder's plain name.");
+  }
+  const auto colon = root.find(':');
+  const bool has_scheme = colon != std::string_view::npos && !root.substr(0, colon).contains('/');
+  std::string scheme = has_scheme ? to_lower(root.substr(0, colon)) : "file";
+  if (scheme == "s3a" || scheme == "s3n") scheme = "s3";
+  std::string_view rest = has_scheme ? root.substr(colon + 1) : root;
+  if (scheme == "file" && rest.starts_with("//localhost/")) rest.remove_prefix(11);
+  if (scheme == "file" && (!rest.starts_with('/') || (has_scheme && rest.starts_with("//") && !rest.starts_with("///")))) {
+    throw refuse("is not an absolute path", "Write it as file:///path/to/folder, with three slashes.");
+  }
+  std::string path = ("/" / std::filesystem::path(rest).relative_path()).lexically_normal();
+  if (path.ends_with('/')) path.pop_back();
+  if (path.empty()) throw refuse("names no folder", "Write it as file:///path/to/folder.");
+  std::string canonical = std::format("{}:/{}{}", scheme, scheme == "file" ? "/" : "", path);
+  if (root != canonical && root != canonical + '/') {
+    throw refuse(std::format("is not canonical; its right spelling is {}", canonical), {});
+  }
+  if (scheme != "file") throw refuse("is not on a file system, which is all that this version serves", "Use file:///….");
+  return canonical;
+}
+
+Json text_map(const Json& request, std::string_view key) {
+  const Json& map = field(request, key);
+  if (map.is_null()) return Json::object();
+  if (!map.is_object() || !std::ranges::all_of(map, &Json::is_string)) {
+    throw Error(ErrorKind::invalid, std::format("The field '{}' must map names to texts.", key));
+  }
+  return map;
+}
+
+Json create_environment(Transaction& transaction, const access::Caller& caller, const Json& request) {
+  const Json& storage = field(request, "storage");
+  const Environment environment{
+      .id = new_id(), .name = text_of(request, "name"), .storage_root = checked_storage_root(text_of(storage, "root"))};
+  check_name(environment.name, "environment");
+  const std::string key = to_lower(environment.name);
+  if (key == "instance") throw Error(ErrorKind::invalid, "The name 'instance' is reserved.", "Choose another.");
+  if (flag_of(request, "is_protected")) throw Error(ErrorKind::invalid, "This version cannot protect an environment.");
+  if (!transaction.row("SELECT id FROM environments WHERE key = ?1", {key}).is_null()) {
+    throw Error(ErrorKind::already_exists, std::format("The environment '{}' already exists.", environment.name));
+  }
+  check_no_overlap(transaction, environment.storage_root);
+  transaction.insert("environments", {{"id", environment.id},
+                                      {"name", environment.name},
+                                      {"key", key},
+                                      {"storage_root", environment.storage_root},
+                                      {"storage_options", text_map(storage, "options")},
+                                      {"properties", text_map(request, "properties")},
+                                      {"created_at", iso_now()}});
+  const Actor actor{.caller = caller, .environment = environment};
+  actor.audit(transaction, "ENVIRONMENT_CREATED", {}, {{"storage_root", environment.storage_root}});
+  for (const char* layer : {"bronze", "silver", "gold"}) add_namespace(transaction, actor, layer, Json::object());
+  return show_environment(transaction, environment);
+}
+
+Environment require_environment(Transaction& transaction, const access::Caller& caller, std::string_view name) {
+  const Json row = transaction.row("SELECT id, name, storage_root FROM environments WHERE key = ?1", {to_lower(name)});
+  if (!row.is_null()) return environment_of(row);
+  std::vector<std::string> visible;
+  for (const Json& environment : list_environments(transaction, caller)) visible.push_back(text_of(environment, "name"));
+  const std::string near = suggestion(name, visible);
+  throw Error(ErrorKind::not_found, std::format("There is no environment {}.", excerpt(name)),
+              near.empty() ? "See `lochan env list`." : near);
+}
+
+Json show_environment(Transaction& transaction, const Environment& environment) {
+  return environment_json(transaction.row("SELECT * FROM environments WHERE id = ?1", {environment.id}));
+}
+
+Json list_environments(Transaction& transaction, const access::Caller& caller) {
+  Json visible = Json::array();
+  for (const Json& row : transaction.rows("SELECT * FROM environments ORDER BY key")) {
+    if (caller.may(access::Action::read_environment, {.environment_id = text_of(row, "id")})) {
+      visible.push_back(environment_json(row));
+    }
+  }
+  return visible;
+}
+
+}  // namespace lochan::catalog

@@ -1,0 +1,45 @@
+#include "catalog/lake.h"
+
+namespace lochan::catalog {
+namespace {
+
+// In units of about a kilobyte, which is what a snapshot takes.
+constexpr std::size_t cache_weight_max = 64'000;
+
+std::size_t weight_of(const iceberg::TableMetadata& metadata) {
+  return 4 + metadata.snapshots.size() + (metadata.schemas.size() * metadata.last_column_id / 8);
+}
+
+}  // namespace
+
+std::shared_ptr<const iceberg::TableMetadata> Lake::metadata(const Table& table) {
+  const std::string& location = text_of(table.row, "metadata_location");
+  {
+    const std::scoped_lock lock(cache_mutex_);
+    const auto found = cache_.find(table.id);
+    if (found != cache_.end() && found->second.location == location) return found->second.metadata;
+  }
+  auto parsed = std::make_shared<const iceberg::TableMetadata>(iceberg::parse_metadata(store.read(location)));
+  remember(location, parsed);
+  return parsed;
+}
+
+void Lake::remember(const std::string& location, std::shared_ptr<const iceberg::TableMetadata> metadata) {
+  const std::scoped_lock lock(cache_mutex_);
+  // Ids are random, so evicting the next one in order evicts at random.
+  auto next = cache_.lower_bound(metadata->uuid);
+  while (!cache_.empty() && (cache_weight_ > cache_weight_max || cache_.contains(metadata->uuid))) {
+    if (next == cache_.end()) next = cache_.begin();
+    cache_weight_ -= weight_of(*next->second.metadata);
+    next = cache_.erase(next);
+  }
+  cache_weight_ += weight_of(*metadata);
+  const std::string id = metadata->uuid;
+  cache_[id] = {.location = location, .metadata = std::move(metadata)};
+}
+
+std::mutex& Lake::commit_mutex(const TableName& name) {
+  return commit_mutexes_.at(std::hash<std::string>{}(name.key()) % commit_mutexes_.size());
+}
+
+}  // namespace lochan::catalog

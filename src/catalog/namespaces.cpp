@@ -1,0 +1,91 @@
+#include "catalog/namespaces.h"
+
+#include <algorithm>
+#include <format>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace lochan::catalog {
+
+using access::Action;
+
+Json add_namespace(Transaction& transaction, const Actor& actor, const std::string& path, const Json& properties) {
+  transaction.insert("namespaces", {{"environment_id", actor.environment.id},
+                                    {"key", to_lower(path)},
+                                    {"path", path},
+                                    {"properties", properties},
+                                    {"created_at", iso_now()}});
+  actor.audit(transaction, "NAMESPACE_CREATED", {.namespace_path = path}, Json::object());
+  return {{"path", path}, {"properties", properties}};
+}
+
+Json create_namespace(Transaction& transaction, const Actor& actor, const std::string& path, const Json& properties) {
+  check_namespace_path(path);
+  actor.caller.require(Action::create_namespace, actor.scope(path), "the namespace " + path);
+  if (!find_namespace(transaction, actor.environment, path).is_null()) {
+    throw Error(ErrorKind::already_exists, std::format("The namespace '{}' already exists.", path));
+  }
+  const auto dot = path.rfind('.');
+  if (dot == std::string::npos) return add_namespace(transaction, actor, path, properties);
+  Json parent = find_namespace(transaction, actor.environment, path.substr(0, dot));
+  if (parent.is_null()) parent = create_namespace(transaction, actor, path.substr(0, dot), Json::object());
+  return add_namespace(transaction, actor, text_of(parent, "path") + path.substr(dot), properties);
+}
+
+Json find_namespace(Transaction& transaction, const Environment& environment, std::string_view path) {
+  return transaction.row("SELECT path, properties FROM namespaces WHERE environment_id = ?1 AND key = ?2",
+                         {environment.id, to_lower(path)});
+}
+
+Json require_namespace(Transaction& transaction, const Actor& actor, std::string_view path) {
+  Json found = find_namespace(transaction, actor.environment, path);
+  if (!found.is_null()) return found;
+  const std::string near = suggestion(path, visible_namespaces(transaction, actor));
+  throw Error(ErrorKind::not_found,
+              std::format("There is no namespace {} in the environment '{}'.", excerpt(path), actor.environment.name),
+              near.empty() ? "Create it with `lochan ns create`, or see `lochan ns list`." : near);
+}
+
+std::vector<std::string> visible_namespaces(Transaction& transaction, const Actor& actor) {
+  auto paths = transaction.texts("SELECT path FROM namespaces WHERE environment_id = ?1", {actor.environment.id});
+  std::erase_if(paths, [&](const auto& path) { return !actor.caller.may(Action::read_namespace, actor.scope(path)); });
+  return paths;
+}
+
+metastore::Page list_namespaces(Transaction& transaction, const Actor& actor, const std::string& parent,
+                                std::optional<std::int64_t> depth, const metastore::PageRequest& request) {
+  metastore::Listing listing("namespaces", "path, properties FROM namespaces", "key", false);
+  listing.where("environment_id = ?", actor.environment.id);
+  if (!parent.empty()) {
+    require_namespace(transaction, actor, parent);
+    listing.where("substr(key, 1, length(?)) = ?", to_lower(parent) + '.');
+  }
+  if (depth) listing.where("length(key) - length(replace(key, '.', '')) < ?", *depth + std::ssize(split(parent, '.')));
+  metastore::Page page = listing.page(transaction, request);
+  std::erase_if(page.items.get_ref<Json::array_t&>(), [&](const Json& item) {
+    return !actor.caller.may(Action::read_namespace, actor.scope(text_of(item, "path")));
+  });
+  return page;
+}
+
+void drop_namespace(Transaction& transaction, const Actor& actor, std::string_view path) {
+  const std::string spelled = text_of(require_namespace(transaction, actor, path), "path");
+  const std::string key = to_lower(path);
+  const Json content = transaction.row(
+      "SELECT key FROM tables WHERE environment_id = ?1 AND namespace_key = ?2 AND dropped_at IS NULL UNION ALL "
+      "SELECT key FROM namespaces WHERE environment_id = ?1 AND substr(key, 1, length(?3)) = ?3 LIMIT 1",
+      {actor.environment.id, key, key + '.'});
+  if (!content.is_null()) {
+    throw Error(ErrorKind::conflict, std::format("The namespace '{}' is not empty.", spelled),
+                "Delete its tables and the namespaces below it first.");
+  }
+  transaction.execute("DELETE FROM namespaces WHERE environment_id = ?1 AND key = ?2", {actor.environment.id, key});
+  transaction.execute(
+      "UPDATE grants SET revoked_at = ?1 WHERE environment_id = ?2 AND namespace_key = ?3 AND revoked_at IS NULL",
+      {iso_now(), actor.environment.id, key});
+  actor.audit(transaction, "NAMESPACE_DROPPED", {.namespace_path = spelled}, Json::object());
+}
+
+}  // namespace lochan::catalog

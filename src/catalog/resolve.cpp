@@ -1,0 +1,98 @@
+#include "catalog/resolve.h"
+
+#include <format>
+
+#include "base/ids.h"
+#include "base/text.h"
+#include "catalog/commits.h"
+#include "catalog/namespaces.h"
+#include "protocol/errors.h"
+
+namespace lochan::catalog {
+namespace {
+
+constexpr std::size_t relations_max = 5000;
+
+// Enough to list it.
+Json outline(const Table& table) {
+  Json relation = pick(table.row, {"id", "namespace", "name", "columns", "view_sql", "view_reads"});
+  relation["description"] = field(field(table.row, "project_docs"), "description");
+  return relation;
+}
+
+void check_readable(const Table& table, const Json& context) {
+  if (table.state() == table_state::not_published) {
+    throw Error(ErrorKind::not_published,
+                std::format("The table {} is not published: its first build failed a check.", table.name.dotted()),
+                "See `lochan check list`, mend the cause and run again.");
+  }
+  const std::string reader = text_or(context, "repository");
+  if (table.state() == table_state::kept && !reader.empty() && reader != text_or(table.row, "kept_by")) {
+    throw Error(ErrorKind::kept,
+                std::format("The table {} failed a check and was kept, so other projects may not build on it.",
+                            table.name.dotted()),
+                "Wait until its own project has a passing run.");
+  }
+}
+
+Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const std::string& name, const Json& context) {
+  const Table table = require_table(transaction, actor, name);
+  Json relation = outline(table);
+  if (const Json& checked = field(context, "checked"); text_or(checked, "table_id") == table.id) {
+    relation["columns"] = checked["schema"];
+    relation["snapshot"] = checked["snapshot"];
+    return relation;
+  }
+  check_readable(table, context);
+  if (table.is_view()) return relation;
+  const auto metadata = lake.metadata(table);
+  if (const iceberg::Snapshot* snapshot = metadata->current_snapshot()) relation["snapshot"] = Json::parse(snapshot->json);
+  return relation;
+}
+
+Json write_access(Lake& lake, Transaction& transaction, const Actor& actor, const WriteTarget& target) {
+  const auto table = check_writable(transaction, actor, target);
+  if (!table) {
+    const std::string id = new_id();
+    return {{"id", id}, {"location", table_location(actor.environment, target.name, id)}};
+  }
+  Json answer = pick(table->row, {"id", "location", "kind", "state"});
+  if (!table->is_view()) answer["metadata"] = iceberg::serialize_metadata(iceberg::current_view(*lake.metadata(*table)));
+  return answer;
+}
+
+Json listing(Transaction& transaction, const Actor& actor) {
+  Json relations = Json::array();
+  for (const Table& table : readable_tables(transaction, actor, {})) relations.push_back(outline(table));
+  return {{"namespaces", visible_namespaces(transaction, actor)}, {"relations", std::move(relations)}};
+}
+
+}  // namespace
+
+Json resolve(Lake& lake, Transaction& transaction, const Actor& actor, const Json& request, const Json& context) {
+  Json answer = {{"relations", Json::object()}};
+  if (flag_of(request, "target")) {
+    const auto target = WriteTarget::from_json(field(context, "target"));
+    answer["target"] = write_access(lake, transaction, actor, target);
+  }
+  std::vector<std::string> wanted = texts_of(request, "tables");
+  while (!wanted.empty()) {
+    const std::string name = std::move(wanted.back());
+    wanted.pop_back();
+    Json& relation = answer["relations"][to_lower(name)];
+    if (!relation.is_null()) continue;
+    if (answer["relations"].size() > relations_max) {
+      throw Error(ErrorKind::invalid, std::format("A query may read at most {} tables and views.", relations_max));
+    }
+    try {
+      relation = read_access(lake, transaction, actor, name, context);
+      for (std::string& beneath : texts_of(relation, "view_reads")) wanted.push_back(std::move(beneath));
+    } catch (const Error& error) {
+      relation = {{"error", protocol::error_to_json(error)}};
+    }
+  }
+  if (flag_of(request, "list")) answer["listing"] = listing(transaction, actor);
+  return answer;
+}
+
+}  // namespace lochan::catalog

@@ -1,0 +1,173 @@
+#include "catalog/tables.h"
+
+#include <algorithm>
+#include <format>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "catalog/namespaces.h"
+#include "iceberg/types.h"
+
+namespace lochan::catalog {
+namespace {
+
+using access::Action;
+
+void add_description(Json& shown, const Json& text) {
+  const bool has_text = text.is_string() && !text.get_ref<const std::string&>().empty();
+  shown["description"] = has_text ? text : Json();
+  shown["description_source"] = has_text ? Json("project") : Json();
+}
+
+Json summary(const Table& table) {
+  Json shown = pick(table.row, {"name", "namespace", "kind", "state", "row_count", "size_bytes", "file_count",
+                                "last_write_at", "expires_at"});
+  shown["uuid"] = table.id;
+  shown["expires_soon"] = false;
+  add_description(shown, field(field(table.row, "project_docs"), "description"));
+  return shown;
+}
+
+Json columns_of(const Table& table) {
+  Json columns = Json::array();
+  if (table.is_view()) {
+    for (const Json& column : table.row["columns"]) {
+      columns.push_back({{"name", column["name"]}, {"type", column["type"]}, {"nullable", true}});
+    }
+  } else {
+    for (const iceberg::Field& column : iceberg::schema_from_json(table.row["columns"]).fields) {
+      columns.push_back({{"name", column.name}, {"type", iceberg::type_name(column.type)}, {"nullable", !column.required}});
+    }
+  }
+  const Json& texts = field(field(table.row, "project_docs"), "columns");
+  for (Json& column : columns) add_description(column, field(texts, to_lower(text_of(column, "name"))));
+  return columns;
+}
+
+Json state_message(const Table& table) {
+  if (table.state() == table_state::not_published) {
+    return "Its first build failed a check, so it cannot be read until a run passes. See `lochan check list`.";
+  }
+  if (table.state() == table_state::kept) {
+    return "Its last build failed a check and was kept. See `lochan check list`.";
+  }
+  return {};
+}
+
+// A view's SQL would tell of the tables in it, so it shows only to those who may read them all.
+void add_references(Transaction& transaction, const Actor& actor, const Table& table, Json& shown) {
+  Json references = Json::array();
+  int hidden = 0;
+  for (const std::string& name : texts_of(table.row, "view_reads")) {
+    const auto read = find_table(transaction, actor.environment, name);
+    if (read && !read->allows(actor, Action::read_table)) {
+      ++hidden;
+    } else {
+      references.push_back({{"id", read ? Json(read->id) : Json()}, {"name", read ? read->name.dotted() : name}});
+    }
+  }
+  shown["sql"] = hidden == 0 ? table.row["view_sql"] : Json();
+  shown["references"] = references;
+  shown["hidden_references"] = hidden;
+}
+
+}  // namespace
+
+Table Table::of(Json row) {
+  Table table{.id = text_of(row, "id"), .name = {.namespace_path = text_of(row, "namespace"), .name = text_of(row, "name")}};
+  table.row = std::move(row);
+  return table;
+}
+
+bool Table::allows(const Actor& actor, Action action) const {
+  return actor.caller.may(action, actor.scope(name.namespace_path, id));
+}
+
+std::optional<Table> find_table(Transaction& transaction, const Environment& environment, std::string_view dotted_name) {
+  Json row = transaction.row("SELECT * FROM tables WHERE environment_id = ?1 AND key = ?2 AND dropped_at IS NULL",
+                             {environment.id, to_lower(dotted_name)});
+  if (row.is_null()) return std::nullopt;
+  return Table::of(std::move(row));
+}
+
+Error table_not_found(Transaction& transaction, const Actor& actor, std::string_view dotted_name) {
+  const std::string bare_name = to_lower(dotted_name.substr(dotted_name.rfind('.') + 1));
+  std::vector<std::string> names;
+  std::string elsewhere;
+  for (Json& row : transaction.rows("SELECT id, namespace, name FROM tables WHERE environment_id = ?1 AND dropped_at IS NULL",
+                                    {actor.environment.id})) {
+    const Table table = Table::of(std::move(row));
+    if (!table.allows(actor, Action::read_table)) continue;
+    names.push_back(table.name.dotted());
+    if (to_lower(table.name.name) == bare_name) elsewhere = std::format("Did you mean '{}'?", names.back());
+  }
+  std::string hint = elsewhere.empty() ? suggestion(dotted_name, names) : elsewhere;
+  if (hint.empty()) hint = "Write a table as namespace.table; `lochan sql \"SHOW TABLES\"` lists them.";
+  return {ErrorKind::not_found,
+          std::format("There is no table '{}' in the environment '{}'.", dotted_name, actor.environment.name), hint};
+}
+
+Table require_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name) {
+  auto table = find_table(transaction, actor.environment, dotted_name);
+  if (!table || !table->allows(actor, Action::read_table)) throw table_not_found(transaction, actor, dotted_name);
+  return std::move(*table);
+}
+
+std::vector<Table> readable_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path) {
+  Json rows = namespace_path.empty()
+                  ? transaction.rows("SELECT * FROM tables WHERE environment_id = ?1 AND dropped_at IS NULL ORDER BY key",
+                                     {actor.environment.id})
+                  : transaction.rows("SELECT * FROM tables WHERE environment_id = ?1 AND namespace_key = ?2 "
+                                     "AND dropped_at IS NULL ORDER BY key",
+                                     {actor.environment.id, to_lower(namespace_path)});
+  std::vector<Table> tables;
+  for (Json& row : rows) {
+    if (Table table = Table::of(std::move(row)); table.allows(actor, Action::read_table)) tables.push_back(std::move(table));
+  }
+  return tables;
+}
+
+Json show_table(Transaction& transaction, const Actor& actor, const Table& table) {
+  Json shown = summary(table);
+  shown.update(pick(table.row, {"metadata_location", "snapshot_id"}));
+  shown["schema"] = columns_of(table);
+  shown["state_message"] = state_message(table);
+  add_references(transaction, actor, table, shown);
+  return shown;
+}
+
+Json list_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path) {
+  require_namespace(transaction, actor, namespace_path);
+  Json shown = Json::array();
+  for (const Table& table : readable_tables(transaction, actor, namespace_path)) shown.push_back(summary(table));
+  return shown;
+}
+
+void drop_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name, int undo_days) {
+  const auto table = find_table(transaction, actor.environment, dotted_name);
+  if (!table) throw table_not_found(transaction, actor, dotted_name);
+  const std::string purge_after = iso_in(std::chrono::days(undo_days));
+  transaction.update("tables", table->id, {{"dropped_at", iso_now()}, {"purge_after", purge_after}});
+  actor.audit(transaction, "TABLE_DROPPED", table->name, {{"table_id", table->id}, {"purge_after", purge_after}});
+}
+
+void purge_dropped_tables(metastore::Metastore& metastore, storage::Store& store, const std::string& due_before) {
+  const Json due = metastore.read([&](Transaction& transaction) {
+    return transaction.rows(
+        "SELECT tables.id, namespace, tables.name, location, environments.name AS environment FROM tables "
+        "JOIN environments ON environments.id = environment_id WHERE dropped_at IS NOT NULL AND purge_after < ?1",
+        {due_before});
+  });
+  for (const Json& table : due) {
+    if (!table["location"].is_null()) store.discard_below(text_of(table, "location"));
+    metastore.write([&](Transaction& transaction) {
+      transaction.execute("DELETE FROM tables WHERE id = ?1", {table["id"]});
+      const access::Audited subject{.environment = text_of(table, "environment"),
+                                    .namespace_path = text_of(table, "namespace"),
+                                    .table = text_of(table, "name")};
+      access::audit(transaction, "TABLE_PURGED", {}, subject, {{"table_id", table["id"]}});
+    });
+  }
+}
+
+}  // namespace lochan::catalog

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "catalog/environments.h"
+#include "storage/store.h"
+
+namespace lochan::catalog {
+
+namespace table_state {
+inline constexpr std::string_view published = "published";
+inline constexpr std::string_view not_published = "not_published";  // Its first build failed a check.
+inline constexpr std::string_view kept = "kept";                    // Published, though it failed a `keep` check.
+}  // namespace table_state
+
+// A table or view, with its row of the metastore.
+struct Table {
+  std::string id;
+  TableName name;
+  Json row;
+
+  static Table of(Json row);
+  [[nodiscard]] bool is_view() const { return text_of(row, "kind") == "VIEW"; }
+  [[nodiscard]] const std::string& state() const { return text_of(row, "state"); }
+  [[nodiscard]] bool allows(const Actor& actor, access::Action action) const;
+};
+
+std::optional<Table> find_table(Transaction& transaction, const Environment& environment, std::string_view dotted_name);
+
+// For a table that is missing or hidden, with a suggestion from those that the actor may read.
+Error table_not_found(Transaction& transaction, const Actor& actor, std::string_view dotted_name);
+
+// A table that the actor may not read answers as a missing one.
+Table require_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name);
+
+// Those that the actor may read, in one namespace or, if the path is empty, in all.
+std::vector<Table> readable_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path);
+
+Json show_table(Transaction& transaction, const Actor& actor, const Table& table);
+Json list_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path);
+
+// The files stay for `undo_days`, or until the next clean-up if that is 0.
+void drop_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name, int undo_days);
+
+// Removes the dropped tables whose time was up before `due_before`, files first.
+void purge_dropped_tables(metastore::Metastore& metastore, storage::Store& store, const std::string& due_before);
+
+}  // namespace lochan::catalog

@@ -1,0 +1,127 @@
+#include "daemon/local.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <format>
+#include <print>
+#include <thread>
+
+#include "access/tokens.h"
+#include "base/file.h"
+#include "base/ids.h"
+#include "base/text.h"
+#include "daemon/supervisor.h"
+#include "protocol/local_instance.h"
+#include "protocol/profiles.h"
+#include "server/housekeeping.h"
+#include "server/routes.h"
+
+namespace lochan::daemon {
+namespace {
+
+namespace fs = std::filesystem;
+using protocol::LocalInstance;
+
+constexpr const char* loopback = "127.0.0.1";
+constexpr const char* profile_name = "local";
+constexpr const char* first_environment = "dev";
+constexpr int lock_attempts = 10;
+
+// The folder is ours to fill, and `server reset` empties it, so it must not be one that holds anything else.
+LocalInstance prepare_folder(const fs::path& given) {
+  const auto unsafe = [&](std::string_view why) {
+    return Error(ErrorKind::usage, std::format("The data folder {} {}.", given.string(), why),
+                 "Give --data-dir a new or empty folder of your own.");
+  };
+  if (fs::is_symlink(given)) throw unsafe("is a link");
+  if (fs::exists(given) && !fs::is_directory(given)) throw unsafe("is a file");
+  fs::create_directories(given);
+  LocalInstance instance{fs::canonical(given)};
+  if (fs::exists(instance.marker())) return instance;
+
+  if (instance.folder == fs::weakly_canonical(home_folder())) throw unsafe("is your home folder");
+  if (!fs::is_empty(instance.folder)) throw unsafe("holds other files");
+  try {
+    catalog::checked_storage_root("file://" + instance.lake().string());
+  } catch (const Error&) {
+    throw unsafe("has one of % * ? [ ] # \\ in its path");
+  }
+  fs::permissions(instance.folder, fs::perms::owner_all);
+  const File marker(instance.marker(), O_WRONLY | O_CREAT);
+  return instance;
+}
+
+void take_lock(File& lock, const LocalInstance& instance) {
+  // `server status` holds the lock for an instant to see whether it is free.
+  for (int attempt = 0; attempt < lock_attempts; ++attempt) {
+    if (lock.try_lock()) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  throw Error(ErrorKind::usage, std::format("An instance is already running in {}.", instance.folder.string()),
+              "See `lochan server status`, or stop it with `lochan server stop`.");
+}
+
+// Whoever can read the data folder owns the instance, so a lost profile is simply made again.
+void sign_in_owner(metastore::Metastore& metastore, const LocalInstance& instance, const std::string& url) {
+  protocol::change_profiles([&](protocol::Profiles& profiles) {
+    protocol::Profile& profile = profiles.by_name[profile_name];
+    profile.url = url;
+    if (profiles.default_profile.empty()) profiles.default_profile = profile_name;
+    metastore.write([&](Transaction& transaction) {
+      if (access::authenticate(transaction, profile.token)) return;
+      profile.token = access::bootstrap_admin(transaction);
+      profile.default_environment = first_environment;
+      if (!transaction.row("SELECT id FROM environments LIMIT 1").is_null()) return;
+      const auto admin = access::Caller::load(transaction, access::authenticate(transaction, profile.token).value_or(""));
+      const std::string root = "file://" + (instance.lake() / first_environment).string();
+      catalog::create_environment(transaction, admin, {{"name", first_environment}, {"storage", {{"root", root}}}});
+    });
+  });
+}
+
+// Undoes what would otherwise outlast the instance or hold up its end.
+struct Shutdown {
+  metastore::Metastore& metastore;
+  fs::path address;
+
+  ~Shutdown() {
+    metastore.signals().close();
+    ::unlink(address.c_str());
+  }
+};
+
+}  // namespace
+
+void run_local(const LocalOptions& options) {
+  block_supervised_signals();
+  const Settings settings = Settings::from_variables();
+  const LocalInstance instance = prepare_folder(options.data_folder);
+  File lock(instance.lock(), O_RDWR | O_CREAT);
+  take_lock(lock, instance);
+  fs::remove(instance.address());
+
+  metastore::Metastore metastore(instance.database());
+  if (!fs::exists(instance.master_key())) replace_file(instance.master_key(), to_hex(random_bytes(32)) + '\n');
+  const queue::Scratch scratch{.store = storage::local_store(), .root = "file://" + instance.scratch().string()};
+  server::Services services(settings, metastore, scratch, to_hex(random_bytes(32)));
+  services.dispatcher.recover();
+  scratch.store.discard_below(scratch.transient());
+  const fs::path spill_folder = instance.scratch() / "spill";
+  fs::remove_all(spill_folder);
+
+  server::HttpServer http([&](const auto& request) { return server::serve(services, request); }, options.logs_requests);
+  const std::string url = std::format("http://{}:{}", loopback, http.bind(loopback, options.port));
+  sign_in_owner(metastore, instance, url);
+  const Shutdown shutdown{.metastore = metastore, .address = instance.address()};
+  http.start();
+  const std::jthread housekeeping = server::start_housekeeping(services);
+  replace_file(instance.address(), dump_json({{"pid", getpid()}, {"url", url}}) + '\n');
+  std::println("Lochan is running at {}, with its data in {}.", url, instance.folder.string());
+  std::println("The profile '{}' signs you in. Try `lochan sql \"select 42\"` in another terminal; Ctrl-C stops.", profile_name);
+  std::fflush(stdout);
+  supervise_worker(services, url, spill_folder);
+}
+
+}  // namespace lochan::daemon

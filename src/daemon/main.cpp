@@ -1,0 +1,88 @@
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <format>
+#include <map>
+#include <print>
+#include <span>
+
+#include "base/text.h"
+#include "base/variables.h"
+#include "base/version.h"
+#include "daemon/local.h"
+#include "protocol/local_instance.h"
+#include "server/routes.h"
+#include "worker/worker.h"
+
+namespace lochan::daemon {
+namespace {
+
+using Options = std::map<std::string, std::string, std::less<>>;
+
+Error usage() {
+  return {ErrorKind::usage, "lochand is started by `lochan server start`.",
+          "Its own commands: local [--data-dir D] [--port P] [--log-requests], routes [--markdown], --version."};
+}
+
+Options read_options(std::span<char*> words, std::initializer_list<std::string_view> valued, std::string_view flag = {}) {
+  Options options;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const std::string name = *word;
+    if (name != flag && (!std::ranges::contains(valued, name) || ++word == words.end())) throw usage();
+    options[name] = *word;
+  }
+  return options;
+}
+
+void start_local(std::span<char*> words) {
+  Options options = read_options(words, {"--data-dir", "--port"}, "--log-requests");
+  LocalOptions local{.logs_requests = options.contains("--log-requests")};
+  local.data_folder = options.contains("--data-dir") ? options["--data-dir"] : protocol::LocalInstance::default_folder().string();
+  if (options.contains("--port")) {
+    const auto port = parse_integer(options["--port"]).value_or(-1);
+    if (port < 0 || port > 65535) throw Error(ErrorKind::usage, "--port must be from 0 to 65535.");
+    local.port = static_cast<int>(port);
+  }
+  run_local(local);
+}
+
+void run(std::span<char*> words) {
+  const std::string_view command = words.empty() ? "" : words.front();
+  if (command == "local") {
+    start_local(words.subspan(1));
+  } else if (command == "worker") {
+    prctl(PR_SET_NAME, "lochand");  // Started through /proc/self/exe, it would be listed as "exe".
+    Options options = read_options(words.subspan(1), {"--url", "--id", "--spill-dir"});
+    if (options.size() != 3) throw usage();
+    worker::run({.id = options["--id"], .server_url = options["--url"], .token = setting("WORKER__TOKEN").value_or("")},
+                Settings::from_variables(), options["--spill-dir"]);
+  } else if (command == "routes") {
+    const bool as_markdown = !read_options(words.subspan(1), {}, "--markdown").empty();
+    std::print("{}", as_markdown ? server::routes_markdown() : dump_json(server::routes_json(), 2) + '\n');
+  } else if (command == "--version") {
+    std::println("lochand {}", version());
+  } else {
+    throw usage();
+  }
+}
+
+int exit_code(ErrorKind kind) {
+  if (kind == ErrorKind::usage) return 2;
+  return kind == ErrorKind::config || kind == ErrorKind::storage ? 3 : 1;
+}
+
+}  // namespace
+}  // namespace lochan::daemon
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if the error cannot be printed.
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    lochan::daemon::run(std::span(argv, argc).subspan(1));
+    return 0;
+  } catch (...) {
+    const lochan::Error error = lochan::current_error();
+    std::println(stderr, "Error: {}", error.what());
+    if (!error.hint().empty()) std::println(stderr, "Hint: {}", error.hint());
+    return lochan::daemon::exit_code(error.kind());
+  }
+}

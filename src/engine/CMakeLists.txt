@@ -1,0 +1,7 @@
+lochan_library(
+  engine
+  USES base storage protocol iceberg
+  LINKS duckdb_library arrow
+  PRECOMPILE <duckdb.hpp> <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp> <duckdb/function/copy_function.hpp>
+             <duckdb/function/table_function.hpp>)
+set_source_files_properties(arrow_file.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

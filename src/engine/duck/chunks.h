@@ -1,0 +1,32 @@
+#pragma once
+
+#include "engine/duck/duckdb.h"
+#include "engine/duck/types.h"
+#include "engine/session.h"
+
+namespace lochan::engine {
+
+// What every Rows really is.
+class Chunks : public Rows {
+ public:
+  static Chunks& of(Rows& rows) { return dynamic_cast<Chunks&>(rows); }
+
+  // Never an empty chunk; null at the end. May throw DuckDB's exceptions.
+  virtual dd::unique_ptr<dd::DataChunk> next() = 0;
+
+  [[nodiscard]] std::vector<Column> columns() const override {
+    std::vector<Column> result;
+    for (idx_t i = 0; i < names.size(); ++i) result.push_back({.name = names[i], .type = types[i].ToString()});
+    return result;
+  }
+
+  [[nodiscard]] std::vector<iceberg::Field> fields() const override { return iceberg_fields(names, types); }
+
+  dd::vector<std::string> names;
+  dd::vector<dd::LogicalType> types;
+};
+
+// Binds the statement now, and runs it as its rows are asked for.
+std::unique_ptr<Chunks> start_query(SessionState& session, dd::unique_ptr<dd::SQLStatement> statement);
+
+}  // namespace lochan::engine

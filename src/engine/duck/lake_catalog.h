@@ -1,0 +1,35 @@
+#pragma once
+
+#include <duckdb/storage/storage_extension.hpp>
+#include <memory>
+
+#include "engine/duck/duckdb.h"
+#include "engine/session.h"
+
+namespace lochan::engine {
+
+class LakeSchema;
+
+// The catalog entries of one session.
+class Namespaces {
+ public:
+  explicit Namespaces(dd::ClientContext& context);
+  ~Namespaces();
+
+  LakeSchema& ensure(const std::string& path);
+  // A listed relation shows its name and columns, and cannot be read.
+  void add(Relation relation, bool is_listed);
+
+  dd::SchemaCatalogEntry* find(const std::string& path);
+  void scan(const std::function<void(dd::SchemaCatalogEntry&)>& visit);
+
+ private:
+  dd::ClientContext& context_;
+  dd::Catalog& catalog_;
+  std::map<std::string, std::unique_ptr<LakeSchema>> schemas_;
+};
+
+// Makes an instance's main database a read-only view of its session's Namespaces.
+dd::shared_ptr<dd::StorageExtension> lake_storage(EngineState& engine);
+
+}  // namespace lochan::engine

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+#include <duckdb/common/types/column/column_data_collection.hpp>
+#include <duckdb/function/copy_function.hpp>
+#include <future>
+#include <memory>
+
+#include "engine/duck/state.h"
+
+namespace lochan::engine {
+
+// Writes chunks, in order, to one Parquet file, encoding a few row groups at a time on other threads. COPY cannot both
+// keep the order and start new files, and its memory grows with the input. The file is removed unless it is finished.
+class ParquetFile {
+ public:
+  struct Layout {
+    dd::vector<std::string> names;
+    dd::vector<dd::LogicalType> types;
+    dd::Value field_ids = dd::Value();  // As COPY's FIELD_IDS takes them, or NULL.
+  };
+
+  ParquetFile(SessionState& session, const std::string& uri, const Layout& layout, storage::Durability durability);
+  ~ParquetFile();
+
+  void add(dd::DataChunk& chunk);
+  void finish();
+
+  [[nodiscard]] std::int64_t bytes_written() const;
+
+ private:
+  class CountingWriter;
+
+  void encode_group(std::launch policy);
+  void write_oldest_group();
+
+  dd::ClientContext& context_;
+  const dd::CopyFunction& function_;
+  dd::vector<dd::LogicalType> types_;
+  std::size_t encoders_max_;
+  std::shared_ptr<CountingWriter> writer_;
+  dd::unique_ptr<dd::FunctionData> bound_;
+  dd::unique_ptr<dd::GlobalFunctionData> file_;
+  dd::unique_ptr<dd::ColumnDataCollection> group_;
+  std::unique_ptr<dd::ColumnDataAppendState> appending_;
+  // Last, so that the encoders end before what they use.
+  std::deque<std::future<dd::unique_ptr<dd::PreparedBatchData>>> encoding_;
+};
+
+}  // namespace lochan::engine

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <duckdb/function/copy_function.hpp>
+#include <duckdb/function/table_function.hpp>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "engine/duck/duckdb.h"
+#include "engine/duck/lake_files.h"
+#include "engine/session.h"
+
+namespace lochan::engine {
+
+class Namespaces;
+
+struct EngineState {
+  EngineState(Limits engine_limits, storage::Store& object_store, iceberg::ManifestCache& manifest_cache)
+      : limits(std::move(engine_limits)), store(object_store), manifests(manifest_cache), files(object_store) {}
+
+  // Starts the instance, or starts it anew after a fault that DuckDB cannot recover from.
+  void open();
+
+  Limits limits;
+  storage::Store& store;
+  iceberg::ManifestCache& manifests;
+  LakeFiles files;
+  SessionState* session = nullptr;
+
+  // Taken from DuckDB's catalog before its functions are disarmed.
+  dd::TableFunction table_scan;
+  dd::CopyFunction parquet_writer{"parquet"};
+  std::map<std::string, dd::table_function_bind_t> upload_binders;
+
+  std::unique_ptr<dd::DuckDB> database;
+};
+
+struct SessionState {
+  explicit SessionState(EngineState& engine_state);
+  ~SessionState();
+
+  [[nodiscard]] dd::ClientContext& context() const { return *connection->context; }
+
+  void check_interrupt() const;
+
+  // The exception being handled, whether ours or DuckDB's, as the Error that the user should see.
+  [[nodiscard]] Error current_failure();
+
+  // Runs an action that calls into DuckDB, so that only our Error comes out.
+  template <typename Action>
+  auto guard(const Action& action) {
+    try {
+      return action();
+    } catch (...) {
+      throw current_failure();
+    }
+  }
+
+  EngineState& engine;
+  std::unique_ptr<Namespaces> namespaces;
+  std::unique_ptr<dd::Connection> connection;
+  bool reads_upload = false;
+  std::atomic<bool> interrupted = false;
+  // An Error of ours on its way through DuckDB, which would keep only its text.
+  std::optional<Error> parked_failure;
+};
+
+EngineState& engine_of(dd::ClientContext& context);
+SessionState& session_of(dd::ClientContext& context);
+
+}  // namespace lochan::engine

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/duck/duckdb.h"
+#include "iceberg/bounds.h"
+#include "iceberg/types.h"
+
+// How DuckDB's types and values correspond to Iceberg's.
+namespace lochan::engine {
+
+dd::LogicalType duckdb_type(const iceberg::Type& type);
+
+// Throws `schema_mismatch`, naming each column whose type no table can hold.
+std::vector<iceberg::Field> iceberg_fields(const dd::vector<std::string>& names,
+                                           const dd::vector<dd::LogicalType>& types);
+
+// The nearest type that Parquet and Arrow files hold without changing a value.
+dd::LogicalType portable_type(const dd::LogicalType& type);
+
+// A bound as a value of duckdb_type(type); absent for types that we do not prune on.
+std::optional<dd::Value> bound_value(const iceberg::Type& type, const std::optional<std::string>& bound);
+
+}  // namespace lochan::engine

@@ -1,0 +1,66 @@
+#include <duckdb/catalog/catalog_entry/copy_function_catalog_entry.hpp>
+#include <duckdb/common/file_system.hpp>
+#include <duckdb/main/config.hpp>
+#include <format>
+
+#include "base/text.h"
+#include "engine/duck/lake_catalog.h"
+#include "engine/duck/parse_tree.h"
+#include "engine/duck/sandbox.h"
+#include "engine/duck/state.h"
+#include "engine/duck/table_scan.h"
+#include "engine/session.h"
+
+namespace lochan::engine {
+namespace {
+
+void run_setup(dd::Connection& connection, const std::string& sql) {
+  const auto result = connection.Query(sql);
+  if (result->HasError()) throw Error(ErrorKind::internal, "Cannot set up the SQL engine: " + result->GetError());
+}
+
+}  // namespace
+
+void EngineState::open() {
+  database.reset();
+  dd::DBConfig config;
+  config.options.database_type = catalog_name;
+  config.options.maximum_memory = limits.memory_bytes;
+  config.options.maximum_threads = limits.threads;
+  config.options.temporary_directory = limits.spill_folder;
+  for (const char* setting : {"autoinstall_known_extensions", "autoload_known_extensions", "allow_community_extensions",
+                              "allow_persistent_secrets", "enable_external_file_cache"}) {
+    config.SetOptionByName(setting, dd::Value::BOOLEAN(false));
+  }
+  dd::StorageExtension::Register(config, std::string(catalog_name), lake_storage(*this));
+  database = std::make_unique<dd::DuckDB>(std::string(catalog_name), &config);
+  database->GetFileSystem().RegisterSubSystem(files.make_file_system());
+  // These would read a file for a table name that looks like a path.
+  database->instance->config.replacement_scans.clear();
+
+  dd::Connection connection(*database);
+  dd::ClientContext& context = *connection.context;
+  context.RunFunctionInTransaction([&] {
+    table_scan = register_table_scan(context);
+    parquet_writer = dd::Catalog::GetSystemCatalog(context)
+                         .GetEntry<dd::CopyFunctionCatalogEntry>(context, DEFAULT_SCHEMA, "parquet")
+                         .function;
+    disarm_functions(context);
+  });
+  run_setup(connection, "SET GLOBAL TimeZone = 'UTC'");
+  run_setup(connection, "SET GLOBAL Calendar = 'gregorian'");
+  run_setup(connection, "SET GLOBAL parquet_metadata_cache = true");
+  run_setup(connection, std::format("SET max_temp_directory_size = '{} bytes'", limits.spill_bytes));
+  run_setup(connection, std::format("SET allowed_directories = [{}]", sql_literal(lake_scheme)));
+  run_setup(connection, "SET enable_external_access = false");
+  run_setup(connection, "SET lock_configuration = true");
+}
+
+Engine::Engine(Limits limits, storage::Store& store, iceberg::ManifestCache& manifests)
+    : state_(std::make_unique<EngineState>(std::move(limits), store, manifests)) {
+  state_->open();
+}
+
+Engine::~Engine() = default;
+
+}  // namespace lochan::engine

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "engine/session.h"
+#include "protocol/result_format.h"
+
+// A result is stored once, without loss, and encoded from there in whichever formats are asked for.
+namespace lochan::engine {
+
+struct ResultLimits {
+  std::optional<std::int64_t> rows_max;
+  std::optional<std::int64_t> bytes_max;
+};
+
+// Returns the number of rows. Past a limit it throws `too_large` and stores nothing.
+std::int64_t store_result(Session& session, Rows& rows, const std::string& uri, const ResultLimits& limits);
+
+void encode_result(Session& session, const std::string& stored_uri, const protocol::ResultRequest& request,
+                   const std::string& target_uri);
+
+}  // namespace lochan::engine

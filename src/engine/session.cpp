@@ -1,0 +1,176 @@
+#include "engine/session.h"
+
+#include <duckdb/main/client_config.hpp>
+#include <duckdb/main/valid_checker.hpp>
+#include <duckdb/parser/expression/list.hpp>
+#include <duckdb/parser/query_node/select_node.hpp>
+#include <duckdb/parser/tableref/subqueryref.hpp>
+#include <format>
+
+#include "base/text.h"
+#include "engine/duck/chunks.h"
+#include "engine/duck/lake_catalog.h"
+#include "engine/duck/parse_tree.h"
+#include "engine/duck/state.h"
+
+namespace lochan::engine {
+namespace {
+
+// Large enough that the query's threads keep working while a row group is encoded.
+constexpr idx_t stream_buffer_bytes = 16U << 20U;
+
+class QueryRows final : public Chunks {
+ public:
+  QueryRows(SessionState& session, dd::unique_ptr<dd::SQLStatement> statement)
+      : session_(session), pending_(session.connection->PendingQuery(std::move(statement), true)) {
+    if (pending_->HasError()) pending_->ThrowError();
+    names = pending_->names;
+    types = pending_->types;
+  }
+
+  dd::unique_ptr<dd::DataChunk> next() override {
+    session_.check_interrupt();
+    if (!result_) result_ = pending_->Execute();
+    auto chunk = result_->HasError() ? nullptr : result_->Fetch();
+    if (result_->HasError()) result_->ThrowError();
+    return chunk && chunk->size() > 0 ? std::move(chunk) : nullptr;
+  }
+
+ private:
+  SessionState& session_;
+  dd::unique_ptr<dd::PendingQueryResult> pending_;
+  dd::unique_ptr<dd::QueryResult> result_;
+};
+
+// SELECT <selected> FROM (<sql>) WHERE <condition>, built as a tree so that the user's text is never spliced.
+dd::unique_ptr<dd::SQLStatement> around(std::string_view sql, dd::unique_ptr<dd::ParsedExpression> selected,
+                                        dd::unique_ptr<dd::ParsedExpression> condition = nullptr) {
+  auto node = dd::make_uniq<dd::SelectNode>();
+  node->select_list.push_back(std::move(selected));
+  node->from_table = dd::make_uniq<dd::SubqueryRef>(parse_query(sql));
+  node->where_clause = std::move(condition);
+  auto statement = dd::make_uniq<dd::SelectStatement>();
+  statement->node = std::move(node);
+  statement->query = sql;
+  return statement;
+}
+
+// DuckDB's messages quote its own settings and commands, which our users cannot reach.
+Error user_error(const dd::ErrorData& error, const Limits& limits) {
+  const std::string& text = error.RawMessage();
+  switch (error.Type()) {
+    case dd::ExceptionType::OUT_OF_MEMORY:
+      return {ErrorKind::out_of_memory,
+              std::format("The query needs more than its limits of {} of memory and {} of spilled data.",
+                          dd::StringUtil::BytesToHumanReadableString(limits.memory_bytes, 1000),
+                          dd::StringUtil::BytesToHumanReadableString(limits.spill_bytes, 1000)),
+              "Make it smaller, or raise LOCHAN_QUERY_LIMITS__MEMORY_LIMIT or …__MAX_TEMP_DIRECTORY_SIZE."};
+    case dd::ExceptionType::IO:
+      return {ErrorKind::storage, text};
+    case dd::ExceptionType::INTERNAL:
+    case dd::ExceptionType::FATAL:
+      return {ErrorKind::internal, "The SQL engine failed: " + text.substr(0, text.find('\n'))};
+    default:
+      return {ErrorKind::invalid, error.Message()};
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Chunks> start_query(SessionState& session, dd::unique_ptr<dd::SQLStatement> statement) {
+  session.check_interrupt();
+  return std::make_unique<QueryRows>(session, std::move(statement));
+}
+
+SessionState::SessionState(EngineState& engine_state) : engine(engine_state) {
+  if (dd::ValidChecker::IsInvalidated(*engine.database->instance)) engine.open();
+  connection = std::make_unique<dd::Connection>(*engine.database);
+  namespaces = std::make_unique<Namespaces>(context());
+  dd::ClientConfig& config = dd::ClientConfig::GetConfig(context());
+  config.streaming_buffer_size = std::min<idx_t>(stream_buffer_bytes, engine.limits.memory_bytes / 16);
+  config.enable_progress_bar = true;
+  config.print_progress_bar = false;
+  engine.session = this;
+}
+
+SessionState::~SessionState() {
+  connection.reset();
+  engine.session = nullptr;
+  engine.files.forget_all();
+}
+
+void SessionState::check_interrupt() const {
+  if (interrupted) throw Error(ErrorKind::cancelled, "The query was cancelled.");
+}
+
+Error SessionState::current_failure() {
+  try {
+    check_interrupt();
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& exception) {
+    if (parked_failure) return *std::exchange(parked_failure, std::nullopt);
+    return user_error(dd::ErrorData(exception), engine.limits);
+  }
+}
+
+Session::Session(Engine& engine) : state_(std::make_unique<SessionState>(*engine.state_)) {}
+Session::~Session() = default;
+
+void Session::provide(Relation relation) {
+  state_->guard([&] { state_->namespaces->add(std::move(relation), false); });
+}
+
+void Session::provide_listing(const std::vector<std::string>& namespaces, std::vector<Relation> relations) {
+  state_->guard([&] {
+    state_->context().RunFunctionInTransaction([&] {
+      for (const std::string& path : namespaces) state_->namespaces->ensure(path);
+      for (Relation& relation : relations) state_->namespaces->add(std::move(relation), true);
+    });
+  });
+}
+
+std::unique_ptr<Rows> Session::query(std::string_view sql) {
+  return state_->guard([&] { return start_query(*state_, parse_statement(sql).statement); });
+}
+
+std::unique_ptr<Rows> Session::query_above(std::string_view sql, const Watermark& watermark, std::string& bound) {
+  return state_->guard([&] {
+    const auto highest = start_query(*state_, parse_query(std::format("SELECT max({}), count(*) FROM {}",
+                                                                      sql_identifier(watermark.column),
+                                                                      watermark.table.sql())));
+    const auto row = highest->next();
+    const dd::Value value = row->GetValue(0, 0);
+    auto column = dd::make_uniq<dd::ColumnRefExpression>(watermark.column);
+    dd::unique_ptr<dd::ParsedExpression> condition;
+    if (!value.IsNull()) {
+      bound = iceberg::type_name(highest->fields().front().type) + ':' + value.ToString();
+      condition = dd::make_uniq<dd::ComparisonExpression>(dd::ExpressionType::COMPARE_GREATERTHAN, std::move(column),
+                                                          dd::make_uniq<dd::ConstantExpression>(value));
+    } else if (row->GetValue(1, 0).GetValue<int64_t>() > 0) {
+      // The table holds only rows with no watermark, which must not come again.
+      condition = dd::make_uniq<dd::OperatorExpression>(dd::ExpressionType::OPERATOR_IS_NOT_NULL, std::move(column));
+    }
+    return start_query(*state_, around(sql, dd::make_uniq<dd::StarExpression>(), std::move(condition)));
+  });
+}
+
+std::int64_t Session::count(std::string_view sql) {
+  return state_->guard([&] {
+    auto counter = dd::make_uniq<dd::FunctionExpression>("count_star", dd::vector<dd::unique_ptr<dd::ParsedExpression>>());
+    return start_query(*state_, around(sql, std::move(counter)))->next()->GetValue(0, 0).GetValue<int64_t>();
+  });
+}
+
+void Session::interrupt() {
+  state_->interrupted = true;
+  state_->connection->Interrupt();
+}
+
+std::optional<double> Session::progress() const {
+  const double percent = state_->connection->GetQueryProgress();
+  return percent < 0 ? std::nullopt : std::optional(percent / 100);
+}
+
+}  // namespace lochan::engine

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/names.h"
+#include "iceberg/metadata.h"
+#include "iceberg/scan.h"
+#include "iceberg/types.h"
+#include "storage/store.h"
+
+struct ArrowArrayStream;
+
+namespace lochan::engine {
+
+struct EngineState;
+struct SessionState;
+
+struct Limits {
+  std::int64_t memory_bytes = 0;
+  std::int64_t spill_bytes = 0;
+  int threads = 1;
+  std::filesystem::path spill_folder;  // Private to one engine.
+};
+
+// A locked-down DuckDB instance that stays open between pieces of work. It serves one session at a time.
+class Engine {
+ public:
+  Engine(Limits limits, storage::Store& store, iceberg::ManifestCache& manifests);
+  ~Engine();
+
+ private:
+  friend class Session;
+  std::unique_ptr<EngineState> state_;
+};
+
+struct Column {
+  std::string name;
+  std::string type;  // In DuckDB's spelling.
+};
+
+// A table or view as the server showed it to the session's user.
+struct Relation {
+  TableName name;
+  std::string description;
+  std::vector<iceberg::Field> fields;           // Of a table.
+  std::optional<iceberg::Snapshot> snapshot;    // Absent for a table that never had rows, and in a listing.
+  std::string view_sql;                         // Empty for a table.
+  std::vector<Column> view_columns;
+};
+
+// A stream of rows that belongs to a session. Its columns are known before any row is computed.
+class Rows {
+ public:
+  virtual ~Rows() = default;
+  [[nodiscard]] virtual std::vector<Column> columns() const = 0;
+  // The columns as a table would store them. Throws `schema_mismatch`, naming each column that it cannot.
+  [[nodiscard]] virtual std::vector<iceberg::Field> fields() const = 0;
+};
+
+// Keeps a query's rows to those above a table's highest value of one column.
+struct Watermark {
+  TableName table;
+  std::string column;
+};
+
+// What one piece of work may see: only the relations given to it, and only their files.
+class Session {
+ public:
+  explicit Session(Engine& engine);
+  ~Session();
+
+  // Replaces any relation of that name, which is how a check comes to read a staged snapshot.
+  void provide(Relation relation);
+  // What SHOW TABLES and information_schema list.
+  void provide_listing(const std::vector<std::string>& namespaces, std::vector<Relation> relations);
+
+  // One query at a time: starting another ends the rows of the last.
+  std::unique_ptr<Rows> query(std::string_view sql);
+  // `bound` receives the value that rows had to exceed, as "type:value", if the table had one.
+  std::unique_ptr<Rows> query_above(std::string_view sql, const Watermark& watermark, std::string& bound);
+  std::int64_t count(std::string_view sql);
+
+  // Users' files. `notices` receives what the user should know about how the file was read.
+  std::unique_ptr<Rows> read_parquet(const std::string& uri, std::vector<std::string>& notices);
+  std::unique_ptr<Rows> read_arrow(ArrowArrayStream& stream);  // Takes the stream over.
+
+  // These two are safe from any thread. After `interrupt`, the session's work throws `cancelled`.
+  void interrupt();
+  [[nodiscard]] std::optional<double> progress() const;
+
+  [[nodiscard]] SessionState& state() const { return *state_; }
+
+ private:
+  std::unique_ptr<SessionState> state_;
+};
+
+}  // namespace lochan::engine

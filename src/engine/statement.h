@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace lochan::engine {
+
+// What DuckDB's parser says about a statement that the rules allow.
+struct StatementFacts {
+  std::vector<std::string> tables;  // Dotted, as written, each once.
+  bool lists_catalog = false;       // Reads information_schema, or is SHOW TABLES or the like.
+  bool is_explain = false;
+  // Absent when the select list has a star; an empty name for a computed column with no alias.
+  std::optional<std::vector<std::string>> output_columns;
+  std::string normalized;  // Free of formatting and comments.
+};
+
+class StatementError : public Error {
+ public:
+  StatementError(const std::string& message, std::string hint, int line)
+      : Error(ErrorKind::invalid, message, std::move(hint)), line_(line) {}
+
+  [[nodiscard]] int line() const { return line_; }  // From 1; 0 if unknown.
+
+ private:
+  int line_;
+};
+
+// Throws StatementError for bad syntax and for anything but one reading statement.
+StatementFacts analyze(std::string_view sql);
+
+}  // namespace lochan::engine

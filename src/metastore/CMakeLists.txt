@@ -1,0 +1,1 @@
+lochan_library(metastore USES base LINKS sqlite3)

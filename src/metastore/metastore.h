@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+#include "metastore/connection.h"
+#include "metastore/signals.h"
+
+namespace lochan::metastore {
+
+// Statements are written as connection.h says, in SQL that PostgreSQL would take too.
+class Transaction {
+ public:
+  using Values = std::initializer_list<Json>;
+
+  explicit Transaction(Connection& connection) : connection_(connection) {}
+
+  Json rows(std::string_view sql, std::span<const Json> values);
+  Json rows(std::string_view sql, Values values = {}) { return rows(sql, std::span(values)); }
+  Json row(std::string_view sql, Values values = {});  // The first, or null.
+  std::vector<std::string> texts(std::string_view sql, Values values = {});  // Of a single column.
+  std::int64_t execute(std::string_view sql, Values values = {});
+
+  // The keys of `columns` come from our code, never from a request.
+  void insert(std::string_view table, const Json& columns);
+  void update(std::string_view table, const std::string& id, const Json& columns);
+
+  // Both take effect once the transaction has committed, and only then.
+  void signal(std::string topic) { topics_.push_back(std::move(topic)); }
+  void after_commit(std::function<void()> action) { actions_.push_back(std::move(action)); }
+
+ private:
+  friend class Metastore;
+  Connection& connection_;
+  std::vector<std::string> topics_;
+  std::vector<std::function<void()>> actions_;
+};
+
+enum class Flush : std::uint8_t {
+  now,    // Survives a loss of power.
+  later,  // Survives a crash of the server. For bookkeeping that recovery would set right anyway.
+};
+
+// Writers take turns; readers each see one version and block nobody. Thread-safe.
+class Metastore {
+ public:
+  // Creates the database or brings it up to date. Refuses one that a later release has written.
+  explicit Metastore(std::filesystem::path file);
+
+  template <typename Body>
+  auto read(const Body& body) {
+    return returning(body, [&](const Action& action) { run_read(action); });
+  }
+
+  // Rolls back if `body` throws.
+  template <typename Body>
+  auto write(const Body& body, Flush flush = Flush::now) {
+    return returning(body, [&](const Action& action) { run_write(action, flush); });
+  }
+
+  Signals& signals() { return signals_; }
+
+ private:
+  using Action = std::function<void(Transaction&)>;
+
+  template <typename Body, typename Run>
+  static auto returning(const Body& body, const Run& run) {
+    using Result = std::invoke_result_t<Body, Transaction&>;
+    if constexpr (std::is_void_v<Result>) {
+      run(body);
+    } else {
+      Result result;
+      run([&](Transaction& transaction) { result = body(transaction); });
+      return result;
+    }
+  }
+
+  void run_read(const Action& action);
+  void run_write(const Action& action, Flush flush);
+
+  std::filesystem::path file_;
+  std::mutex writer_mutex_;
+  std::unique_ptr<Connection> writer_;
+  std::mutex readers_mutex_;
+  std::vector<std::unique_ptr<Connection>> idle_readers_;
+  Signals signals_;
+};
+
+}  // namespace lochan::metastore
+
+namespace lochan {
+using metastore::Transaction;
+}  // namespace lochan

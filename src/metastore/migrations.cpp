@@ -1,0 +1,160 @@
+#include "metastore/migrations.h"
+
+#include <array>
+#include <format>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/json.h"
+
+namespace lochan::metastore {
+namespace {
+
+// Times are ISO 8601 texts of fixed width. A `key` is a name in lower case. `seq` gives the order of creation.
+constexpr std::string_view foundation = R"sql(
+CREATE TABLE principals (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE, type TEXT NOT NULL,
+  is_active BOOLEAN NOT NULL DEFAULT TRUE, created_at TEXT NOT NULL);
+
+CREATE TABLE tokens (
+  id TEXT PRIMARY KEY, principal_id TEXT NOT NULL REFERENCES principals (id), name TEXT NOT NULL,
+  secret_sha256 TEXT NOT NULL, created_at TEXT NOT NULL, revoked_at TEXT);
+
+-- A grant with no environment, namespace or table is on the instance.
+CREATE TABLE grants (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, principal_id TEXT REFERENCES principals (id), role TEXT,
+  environment_id TEXT, namespace_key TEXT, table_id TEXT, granted_at TEXT NOT NULL, revoked_at TEXT);
+CREATE INDEX grants_by_principal ON grants (principal_id) WHERE revoked_at IS NULL;
+
+CREATE TABLE audit_events (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL, occurred_at TEXT NOT NULL, principal_id TEXT, event_type TEXT NOT NULL,
+  environment TEXT, namespace TEXT, table_name TEXT, detail JSON NOT NULL);
+
+CREATE TABLE environments (
+  id TEXT PRIMARY KEY, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE, storage_root TEXT NOT NULL,
+  storage_options JSON NOT NULL, properties JSON NOT NULL, created_at TEXT NOT NULL);
+
+CREATE TABLE namespaces (
+  environment_id TEXT NOT NULL REFERENCES environments (id), key TEXT NOT NULL, path TEXT NOT NULL,
+  properties JSON NOT NULL, created_at TEXT NOT NULL, PRIMARY KEY (environment_id, key));
+
+-- Tables and views. `columns` and the counts repeat the current metadata, so that listings read no file.
+CREATE TABLE tables (
+  id TEXT PRIMARY KEY, environment_id TEXT NOT NULL REFERENCES environments (id), key TEXT NOT NULL,
+  namespace_key TEXT NOT NULL, namespace TEXT NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL, state TEXT NOT NULL,
+  kept_by TEXT, location TEXT, metadata_location TEXT, columns JSON NOT NULL, snapshot_id BIGINT, row_count BIGINT,
+  size_bytes BIGINT, file_count BIGINT, view_sql TEXT, view_reads JSON, project_docs JSON,
+  owner_id TEXT NOT NULL REFERENCES principals (id), created_at TEXT NOT NULL, last_write_at TEXT, dropped_at TEXT,
+  purge_after TEXT);
+CREATE UNIQUE INDEX tables_by_name ON tables (environment_id, key) WHERE dropped_at IS NULL;
+CREATE INDEX tables_by_namespace ON tables (environment_id, namespace_key, key) WHERE dropped_at IS NULL;
+
+CREATE TABLE lineage (
+  seq INTEGER PRIMARY KEY, source_id TEXT NOT NULL, source_snapshot_id BIGINT, target_id TEXT NOT NULL,
+  target_snapshot_id BIGINT, written_by TEXT NOT NULL, created_at TEXT NOT NULL);
+
+CREATE TABLE workers (id TEXT PRIMARY KEY, slots INTEGER NOT NULL, started_at TEXT NOT NULL,
+  heartbeat_at TEXT NOT NULL, lost_at TEXT);
+
+-- Work that waits or runs. `id` is that of its query, deploy or task.
+CREATE TABLE work (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, priority INTEGER NOT NULL,
+  environment_id TEXT NOT NULL, principal_id TEXT NOT NULL, context JSON NOT NULL, not_before TEXT NOT NULL,
+  lease TEXT UNIQUE, worker_id TEXT, slot INTEGER, cancel_requested BOOLEAN NOT NULL DEFAULT FALSE,
+  progress DOUBLE PRECISION);
+CREATE INDEX work_waiting ON work (priority, seq) WHERE lease IS NULL;
+CREATE INDEX work_by_worker ON work (worker_id) WHERE worker_id IS NOT NULL;
+
+CREATE TABLE queries (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, environment_id TEXT NOT NULL REFERENCES environments (id),
+  principal_id TEXT NOT NULL REFERENCES principals (id), kind TEXT NOT NULL, status TEXT NOT NULL,
+  request JSON NOT NULL, outcome JSON, error JSON, has_result BOOLEAN NOT NULL DEFAULT FALSE,
+  created_at TEXT NOT NULL, started_at TEXT, finished_at TEXT);
+CREATE INDEX queries_by_end ON queries (finished_at);
+CREATE INDEX queries_with_results ON queries (finished_at) WHERE has_result;
+
+CREATE TABLE repositories (
+  id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, url TEXT NOT NULL, default_ref TEXT,
+  created_by TEXT NOT NULL, created_at TEXT NOT NULL, updated_at TEXT NOT NULL);
+
+-- A build of a working folder has no commit.
+CREATE TABLE project_versions (
+  id TEXT PRIMARY KEY, environment_id TEXT NOT NULL REFERENCES environments (id), repository TEXT NOT NULL,
+  commit_sha TEXT, code_uri TEXT NOT NULL, code_sha256 TEXT NOT NULL, manifest JSON NOT NULL,
+  deployed_by TEXT NOT NULL, created_at TEXT NOT NULL);
+CREATE INDEX project_versions_by_code ON project_versions (environment_id, repository, code_sha256);
+
+CREATE TABLE deployments (
+  environment_id TEXT NOT NULL REFERENCES environments (id), repository TEXT NOT NULL,
+  project_version_id TEXT NOT NULL REFERENCES project_versions (id), updated_at TEXT NOT NULL,
+  PRIMARY KEY (environment_id, repository));
+
+-- Which repository's current deployment builds each table.
+CREATE TABLE producers (
+  environment_id TEXT NOT NULL, table_key TEXT NOT NULL, repository TEXT NOT NULL,
+  PRIMARY KEY (environment_id, table_key));
+
+CREATE TABLE deploys (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, environment_id TEXT NOT NULL REFERENCES environments (id),
+  repository TEXT NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL, requested_ref TEXT, resolved_sha TEXT,
+  base_version_id TEXT, project_version_id TEXT, outcome JSON, error_message TEXT, principal_id TEXT NOT NULL,
+  created_at TEXT NOT NULL, started_at TEXT, finished_at TEXT);
+
+-- `revision` rises with every change to the run or a task, so that a follower can ask for what is new.
+CREATE TABLE runs (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, environment_id TEXT NOT NULL REFERENCES environments (id),
+  repository TEXT NOT NULL, project_version_id TEXT NOT NULL REFERENCES project_versions (id), commit_sha TEXT,
+  kind TEXT NOT NULL, status TEXT NOT NULL, cancel_requested BOOLEAN NOT NULL DEFAULT FALSE,
+  triggered_by TEXT NOT NULL REFERENCES principals (id), run_as TEXT NOT NULL REFERENCES principals (id),
+  job TEXT, trigger TEXT, selection JSON NOT NULL, revision BIGINT NOT NULL DEFAULT 0, task_count INTEGER NOT NULL,
+  open_tasks INTEGER NOT NULL, failed_tasks INTEGER NOT NULL DEFAULT 0, error_message TEXT,
+  created_at TEXT NOT NULL, started_at TEXT, finished_at TEXT);
+CREATE UNIQUE INDEX runs_active ON runs (environment_id, repository) WHERE finished_at IS NULL;
+
+-- `checked` is the schema and snapshot that the checks read; `staged_files` are those of a snapshot never published.
+CREATE TABLE tasks (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, run_id TEXT NOT NULL REFERENCES runs (id), asset TEXT NOT NULL,
+  kind TEXT NOT NULL, status TEXT NOT NULL, blockers INTEGER NOT NULL, attempt INTEGER NOT NULL DEFAULT 0,
+  max_attempts INTEGER NOT NULL, timeout_seconds DOUBLE PRECISION NOT NULL, next_attempt_at TEXT, started_at TEXT,
+  finished_at TEXT, error_message TEXT, failure JSON, rows_written BIGINT, revision BIGINT NOT NULL DEFAULT 0,
+  log TEXT NOT NULL DEFAULT '', spec JSON NOT NULL, checked JSON, staged_files JSON);
+CREATE INDEX tasks_by_run ON tasks (run_id, revision);
+CREATE INDEX tasks_with_staged_files ON tasks (finished_at) WHERE staged_files IS NOT NULL;
+
+CREATE TABLE task_edges (upstream_id TEXT NOT NULL, task_id TEXT NOT NULL, PRIMARY KEY (upstream_id, task_id));
+CREATE INDEX task_edges_by_task ON task_edges (task_id);
+
+CREATE TABLE check_results (
+  seq INTEGER PRIMARY KEY, environment_id TEXT NOT NULL, run_id TEXT NOT NULL, task_id TEXT NOT NULL,
+  table_key TEXT NOT NULL, table_name TEXT NOT NULL, table_id TEXT, name TEXT NOT NULL, path TEXT NOT NULL,
+  on_failure TEXT NOT NULL, outcome TEXT NOT NULL, failing_rows BIGINT, error TEXT, checked_snapshot_id BIGINT,
+  rollback_outcome TEXT, started_at TEXT NOT NULL, finished_at TEXT NOT NULL);
+CREATE INDEX check_results_by_task ON check_results (task_id);
+CREATE INDEX check_results_by_run ON check_results (run_id);
+CREATE INDEX check_results_by_table ON check_results (environment_id, table_key);
+)sql";
+
+constexpr std::array scripts_in_order{foundation};
+
+}  // namespace
+
+std::span<const std::string_view> migrations() { return scripts_in_order; }
+
+void migrate(Connection& connection, std::span<const std::string_view> scripts) {
+  connection.run_script("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY, applied_at TEXT NOT NULL)");
+  Json rows = Json::array();
+  connection.run("SELECT coalesce(max(number), 0) AS number FROM migrations", {}, &rows);
+  const std::int64_t applied = integer_of(rows.front(), "number");
+  if (applied > std::ssize(scripts)) {
+    throw Error(ErrorKind::conflict,
+                std::format("The metastore is at version {}, and this Lochan knows only {}.", applied, scripts.size()),
+                "Run the newer release that last used it.");
+  }
+  for (std::int64_t number = applied + 1; number <= std::ssize(scripts); ++number) {
+    connection.run_script(std::string(scripts[number - 1]));
+    const std::array<Json, 2> values{number, iso_now()};
+    connection.run("INSERT INTO migrations VALUES (?1, ?2)", values, nullptr);
+  }
+}
+
+}  // namespace lochan::metastore

@@ -1,0 +1,1 @@
+lochan_library(pipelines USES base storage protocol project metastore access catalog queue)

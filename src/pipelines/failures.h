@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/json_fwd.h"
+
+// Why a task failed, as {code, cause, next_step}.
+namespace lochan::pipelines {
+
+Json failure_of(const Error& error);
+Json check_failure(bool found_rows);
+Json upstream_failure();
+
+// Whether another attempt could end differently.
+bool is_transient(ErrorKind kind);
+
+}  // namespace lochan::pipelines

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "access/rights.h"
+#include "base/settings.h"
+#include "metastore/metastore.h"
+
+// The git repositories that can be deployed.
+namespace lochan::pipelines {
+
+Json add_repository(Transaction& transaction, const access::Caller& caller, const Settings& settings, const Json& request);
+Json require_repository(Transaction& transaction, const std::string& name);
+Json list_repositories(Transaction& transaction);
+Json update_repository(Transaction& transaction, const access::Caller& caller, const Settings& settings,
+                       const std::string& name, const Json& changes);
+void remove_repository(Transaction& transaction, const access::Caller& caller, const std::string& name);
+
+// The real path of a local repository. Throws `invalid` unless it is a folder under the allowed roots.
+std::string allowed_repository_path(const Settings& settings, const std::string& url);
+
+}  // namespace lochan::pipelines

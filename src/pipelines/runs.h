@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/settings.h"
+#include "catalog/environments.h"
+#include "metastore/paging.h"
+
+// A run's id is the topic on which each of its changes is signalled.
+namespace lochan::pipelines {
+
+struct RunFilter {
+  std::string repository;
+  std::vector<std::string> statuses;
+  std::vector<std::string> triggers;
+  std::string job;
+  std::string since;
+};
+
+// `request` is {repository, select, upstream, downstream, project_version_id}. Returns the id.
+std::string start_run(Transaction& transaction, const catalog::Actor& actor, const Settings& settings, const Json& request);
+
+void cancel_run(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
+
+// Without its tasks.
+Json require_run(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
+
+// With the tasks changed after that revision, or all of them.
+Json show_run(Transaction& transaction, const catalog::Actor& actor, const std::string& id,
+              std::optional<std::int64_t> after_revision);
+
+metastore::Page list_runs(Transaction& transaction, const catalog::Actor& actor, const RunFilter& filter,
+                          const metastore::PageRequest& request);
+
+Json task_log(Transaction& transaction, const catalog::Actor& actor, const std::string& run_id, const std::string& asset,
+              std::int64_t offset);
+
+}  // namespace lochan::pipelines

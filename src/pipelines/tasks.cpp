@@ -1,0 +1,207 @@
+#include "pipelines/tasks.h"
+
+#include <cmath>
+#include <format>
+#include <map>
+
+#include "base/ids.h"
+#include "base/text.h"
+#include "catalog/commits.h"
+#include "pipelines/checks.h"
+#include "pipelines/failures.h"
+#include "pipelines/versions.h"
+#include "protocol/errors.h"
+
+namespace lochan::pipelines {
+namespace {
+
+using catalog::Actor;
+
+constexpr Seconds retry_delay_max{600};
+
+// One run's tasks within one transaction, which is one revision of the run.
+class RunProgress {
+ public:
+  RunProgress(Transaction& transaction, const Actor& actor, std::string run_id)
+      : transaction_(transaction), actor_(actor), run_id_(std::move(run_id)) {
+    revision_ = integer_of(
+        transaction.row("UPDATE runs SET revision = revision + 1 WHERE id = ?1 RETURNING revision", {run_id_}), "revision");
+    transaction.signal(run_id_);
+  }
+
+  void change(const std::string& task_id, Json columns) {
+    columns["revision"] = revision_;
+    transaction_.update("tasks", task_id, columns);
+  }
+
+  void log(const std::string& task_id, std::string_view text) {
+    transaction_.execute("UPDATE tasks SET log = log || ?2 WHERE id = ?1", {task_id, text});
+  }
+
+  void note(const std::string& task_id, std::string_view line) { log(task_id, std::format("{} {}\n", iso_now(), line)); }
+
+  void make_ready(const std::string& task_id, const std::string& not_before = {}) {
+    change(task_id, {{"status", "ready"}, {"next_attempt_at", text_or_null(not_before)}});
+    const Json spec = transaction_.row("SELECT spec FROM tasks WHERE id = ?1", {task_id})["spec"];
+    queue::enqueue(transaction_, actor_, queue::WorkKind::task, task_id, spec["context"], not_before);
+  }
+
+  void succeed(const std::string& task_id, Json columns) {
+    end(task_id, "succeeded", std::move(columns));
+    for (const Json& next : transaction_.rows(
+             "UPDATE tasks SET blockers = blockers - 1 WHERE status = 'pending' "
+             "AND id IN (SELECT task_id FROM task_edges WHERE upstream_id = ?1) RETURNING id, blockers",
+             {task_id})) {
+      if (integer_of(next, "blockers") == 0) make_ready(text_of(next, "id"));
+    }
+  }
+
+  void fail(const std::string& task_id, Json columns) {
+    end(task_id, "failed", std::move(columns));
+    transaction_.execute("UPDATE runs SET failed_tasks = failed_tasks + 1 WHERE id = ?1", {run_id_});
+    for (const std::string& later : transaction_.texts(
+             "WITH RECURSIVE below (id) AS (SELECT ?1 UNION SELECT task_id FROM task_edges JOIN below ON upstream_id = id) "
+             "SELECT id FROM below JOIN tasks USING (id) WHERE status = 'pending'",
+             {task_id})) {
+      end(later, "upstream_failed", {{"failure", upstream_failure()}});
+    }
+  }
+
+  void cancel(const std::string& task_id) {
+    end(task_id, "cancelled", {{"failure", failure_of(Error(ErrorKind::cancelled, ""))}});
+  }
+
+  void end_run_if_done() {
+    const Json run = transaction_.row("SELECT open_tasks, failed_tasks, cancel_requested FROM runs WHERE id = ?1", {run_id_});
+    if (integer_of(run, "open_tasks") > 0) return;
+    const std::int64_t failed = integer_of(run, "failed_tasks");
+    const char* outcome = failed > 0 ? "failed" : "succeeded";
+    const char* status = flag_of(run, "cancel_requested") ? "cancelled" : outcome;
+    transaction_.update("runs", run_id_,
+                        {{"status", status},
+                         {"finished_at", iso_now()},
+                         {"error_message", failed > 0 ? Json(counted(failed, "task") + " failed.") : Json()}});
+    actor_.audit(transaction_, "RUN_FINISHED", {}, {{"run_id", run_id_}, {"status", status}});
+  }
+
+ private:
+  void end(const std::string& task_id, std::string_view status, Json columns) {
+    columns["status"] = status;
+    columns["finished_at"] = iso_now();
+    columns["next_attempt_at"] = nullptr;
+    change(task_id, std::move(columns));
+    transaction_.execute("UPDATE runs SET open_tasks = open_tasks - 1 WHERE id = ?1", {run_id_});
+  }
+
+  Transaction& transaction_;
+  const Actor& actor_;
+  std::string run_id_;
+  std::int64_t revision_;
+};
+
+// Everything that an attempt needs, so that starting one does not read the whole manifest.
+Json task_spec(const std::string& id, const std::string& repository, const project::PlannedTask& planned) {
+  Json spec = {{"table", planned.name}, {"checks", Json::array()}, {"context", {{"repository", repository}}}};
+  for (const project::Check* check : planned.checks) spec["checks"].push_back(project::to_json(*check));
+  if (planned.asset == nullptr) return spec;
+  spec["asset"] = project::to_json(*planned.asset);
+  spec["context"]["target"] = catalog::WriteTarget{.name = TableName::parse(planned.name),
+                                                   .written_by = id,
+                                                   .creates_namespace = true,
+                                                   .repository = repository,
+                                                   .project_docs = project_docs(*planned.asset)}
+                                  .to_json();
+  return spec;
+}
+
+// Doubles with each attempt, give or take a fifth. A lost worker is no fault of the task, so that retry does not wait.
+Seconds retry_delay(const Json& task, ErrorKind kind) {
+  if (kind == ErrorKind::worker_lost) return Seconds(0);
+  const Json& asset = field(task["spec"], "asset");
+  const double first = (asset.is_null() ? project::Asset() : project::asset_from_json(asset)).retry_delay_seconds;
+  const double spread = 0.8 + (static_cast<double>(random_positive() % 1000) / 2500);
+  const double doubling = std::pow(2, std::min<std::int64_t>(integer_of(task, "attempt") - 1, 30));
+  return std::min(Seconds(first * doubling * spread), retry_delay_max);
+}
+
+void end_failed_attempt(RunProgress& run, const queue::Work& work, const Json& task, const Error& error) {
+  run.note(work.id, std::format("Error: {}", error.what()));
+  Json columns = {{"error_message", error.what()}, {"failure", failure_of(error)}};
+  if (work.cancel_requested) {
+    run.cancel(work.id);
+  } else if (is_transient(error.kind()) && task["attempt"] < task["max_attempts"]) {
+    run.change(work.id, std::move(columns));
+    run.make_ready(work.id, iso_in(retry_delay(task, error.kind())));
+  } else {
+    run.fail(work.id, std::move(columns));
+  }
+}
+
+}  // namespace
+
+void add_tasks(Transaction& transaction, const Actor& actor, const Settings& settings, const std::string& run_id,
+               const std::string& repository, std::span<const project::PlannedTask> plan) {
+  RunProgress run(transaction, actor, run_id);
+  const project::Asset defaults;
+  std::map<std::string, std::string> ids;
+  for (const project::PlannedTask& planned : plan) {
+    const std::string& id = ids[planned.name] = new_id();
+    const project::Asset& asset = planned.asset != nullptr ? *planned.asset : defaults;
+    transaction.insert("tasks", {{"id", id},
+                                 {"run_id", run_id},
+                                 {"asset", planned.name},
+                                 {"kind", planned.asset != nullptr ? "sql" : "source_check"},
+                                 {"status", "pending"},
+                                 {"blockers", planned.after.size()},
+                                 {"max_attempts", asset.retries + 1},
+                                 {"timeout_seconds", asset.timeout_seconds.value_or(settings.query_timeout.count())},
+                                 {"spec", task_spec(id, repository, planned)}});
+    for (const std::string& upstream : planned.after) {
+      transaction.insert("task_edges", {{"upstream_id", ids.at(upstream)}, {"task_id", id}});
+    }
+    if (planned.after.empty()) run.make_ready(id);
+  }
+}
+
+void cancel_tasks(Transaction& transaction, const Actor& actor, const std::string& run_id) {
+  RunProgress run(transaction, actor, run_id);
+  for (const Json& task : transaction.rows("SELECT id, status FROM tasks WHERE run_id = ?1 AND finished_at IS NULL", {run_id})) {
+    const std::string& id = text_of(task, "id");
+    if (text_of(task, "status") == "pending" || queue::cancel_work(transaction, id)) run.cancel(id);
+  }
+  run.end_run_if_done();
+}
+
+Json Tasks::start(Transaction& transaction, const Actor& actor, const queue::Work& work) {
+  Json task = transaction.row("SELECT run_id, attempt, max_attempts, timeout_seconds, spec FROM tasks WHERE id = ?1", {work.id});
+  const std::string& run_id = text_of(task, "run_id");
+  const std::int64_t attempt = integer_of(task, "attempt") + 1;
+  RunProgress run(transaction, actor, run_id);
+  run.change(work.id, {{"status", "running"}, {"attempt", attempt}, {"started_at", iso_now()}, {"next_attempt_at", nullptr}});
+  run.note(work.id, std::format("Attempt {} of {} started.", attempt, integer_of(task, "max_attempts")));
+  transaction.execute("UPDATE runs SET status = 'running', started_at = ?2 WHERE id = ?1 AND status = 'queued'",
+                      {run_id, iso_now()});
+  Json order = pick(task["spec"], {"table", "asset", "checks"});
+  order.update({{"run_id", run_id}, {"timeout_seconds", task["timeout_seconds"]}});
+  return order;
+}
+
+void Tasks::finish(Transaction& transaction, const Actor& actor, const queue::Work& work, const Json& report) {
+  const Json task = transaction.row("SELECT id, run_id, asset, attempt, max_attempts, spec FROM tasks WHERE id = ?1", {work.id});
+  RunProgress run(transaction, actor, text_of(task, "run_id"));
+  run.log(work.id, text_or(report, "log"));
+  if (const Json& error = field(report, "error"); !error.is_null()) {
+    end_failed_attempt(run, work, task, protocol::error_from_json(error));
+  } else {
+    Json columns = pick(report, {"rows_written", "error_message", "failure"});
+    columns.update(record_checks(transaction, actor, task, report));
+    if (columns["failure"].is_null()) {
+      run.succeed(work.id, std::move(columns));
+    } else {
+      run.fail(work.id, std::move(columns));
+    }
+  }
+  run.end_run_if_done();
+}
+
+}  // namespace lochan::pipelines

@@ -1,0 +1,79 @@
+#include "pipelines/versions.h"
+
+#include <format>
+
+#include "base/error.h"
+#include "base/ids.h"
+#include "base/text.h"
+
+namespace lochan::pipelines {
+
+std::string record_version(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
+                           const Json& code, const Json& manifest) {
+  // The manifest counts too, since another release or other limits may read the same code differently.
+  const Json same = transaction.row(
+      "SELECT id FROM project_versions WHERE environment_id = ?1 AND repository = ?2 AND code_sha256 = ?3 "
+      "AND commit_sha IS NOT DISTINCT FROM ?4 AND manifest = ?5",
+      {actor.environment.id, repository, text_of(code, "code_sha256"), field(code, "commit_sha"), manifest});
+  if (!same.is_null()) return text_of(same, "id");
+  Json columns = {{"id", new_id()},       {"environment_id", actor.environment.id}, {"repository", repository},
+                  {"manifest", manifest}, {"deployed_by", actor.caller.id},         {"created_at", iso_now()}};
+  columns.update(pick(code, {"commit_sha", "code_uri", "code_sha256"}));
+  transaction.insert("project_versions", columns);
+  return text_of(columns, "id");
+}
+
+void make_current(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
+                  const std::string& version_id, const project::Manifest& manifest) {
+  const std::string& environment_id = actor.environment.id;
+  transaction.execute(
+      "INSERT INTO deployments (environment_id, repository, project_version_id, updated_at) VALUES (?1, ?2, ?3, ?4) "
+      "ON CONFLICT (environment_id, repository) DO UPDATE SET project_version_id = ?3, updated_at = ?4",
+      {environment_id, repository, version_id, iso_now()});
+  transaction.execute("DELETE FROM producers WHERE environment_id = ?1 AND repository = ?2", {environment_id, repository});
+  for (const project::Asset& asset : manifest.assets) {
+    const std::string key = to_lower(asset.name);
+    transaction.insert("producers", {{"environment_id", environment_id}, {"table_key", key}, {"repository", repository}});
+    transaction.execute("UPDATE tables SET project_docs = ?3 WHERE environment_id = ?1 AND key = ?2 AND dropped_at IS NULL",
+                        {environment_id, key, project_docs(asset)});
+  }
+}
+
+std::string current_version_id(Transaction& transaction, const catalog::Environment& environment,
+                               const std::string& repository) {
+  return text_or(transaction.row("SELECT project_version_id FROM deployments WHERE environment_id = ?1 AND repository = ?2",
+                                 {environment.id, repository}),
+                 "project_version_id");
+}
+
+std::string producer_of(Transaction& transaction, const catalog::Environment& environment, const std::string& table) {
+  return text_or(transaction.row("SELECT repository FROM producers WHERE environment_id = ?1 AND table_key = ?2",
+                                 {environment.id, to_lower(table)}),
+                 "repository");
+}
+
+Json require_version(Transaction& transaction, const catalog::Actor& actor, const std::string& id) {
+  Json row = transaction.row("SELECT * FROM project_versions WHERE id = ?1 AND environment_id = ?2", {id, actor.environment.id});
+  if (row.is_null()) {
+    throw Error(ErrorKind::not_found, std::format("There is no project version {}.", excerpt(id)),
+                "See `lochan deployments list`.");
+  }
+  row.erase("environment_id");
+  row["environment"] = actor.environment.name;
+  return row;
+}
+
+Json list_deployments(Transaction& transaction, const catalog::Actor& actor) {
+  return transaction.rows(
+      "SELECT d.repository, project_version_id, commit_sha, updated_at, NULL AS run_as FROM deployments AS d "
+      "JOIN project_versions AS v ON v.id = project_version_id WHERE d.environment_id = ?1 ORDER BY d.repository",
+      {actor.environment.id});
+}
+
+Json project_docs(const project::Asset& asset) {
+  Json columns = Json::object();
+  for (const auto& [name, text] : asset.columns) columns[to_lower(name)] = text;
+  return {{"description", asset.description}, {"columns", columns}};
+}
+
+}  // namespace lochan::pipelines

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "catalog/environments.h"
+#include "project/manifest.h"
+
+// Project versions never change. A deployment is the pointer to a repository's current one in an environment.
+namespace lochan::pipelines {
+
+// `code` is {commit_sha, code_uri, code_sha256}. The same code gives the same version. Returns its id.
+std::string record_version(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
+                           const Json& code, const Json& manifest);
+
+// Also publishes the manifest's descriptions.
+void make_current(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
+                  const std::string& version_id, const project::Manifest& manifest);
+
+// Empty if it is not deployed.
+std::string current_version_id(Transaction& transaction, const catalog::Environment& environment,
+                               const std::string& repository);
+
+// The repository whose deployment builds the table, or empty.
+std::string producer_of(Transaction& transaction, const catalog::Environment& environment, const std::string& table);
+
+Json require_version(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
+Json list_deployments(Transaction& transaction, const catalog::Actor& actor);
+
+// An asset's descriptions as a table's row keeps them.
+Json project_docs(const project::Asset& asset);
+
+}  // namespace lochan::pipelines

@@ -1,0 +1,1 @@
+lochan_library(queue USES base storage protocol metastore access catalog)

@@ -1,0 +1,175 @@
+#include "queue/dispatcher.h"
+
+#include <algorithm>
+
+#include "base/ids.h"
+#include "catalog/commits.h"
+#include "catalog/resolve.h"
+#include "protocol/errors.h"
+
+namespace lochan::queue {
+namespace {
+
+using metastore::Flush;
+using Watch = metastore::Signals::Watch;
+
+constexpr const char* ended_topic = "work ended";
+
+Work leased_work(Transaction& transaction, const std::string& lease) {
+  const Json row = transaction.row("SELECT * FROM work WHERE lease = ?1", {lease});
+  if (row.is_null()) throw Error(ErrorKind::lease_lost, "This work has ended, or belongs to another worker.");
+  return Work::of(row);
+}
+
+catalog::Actor actor_of(Transaction& transaction, const Work& work) {
+  return catalog::Actor::load(transaction, work.principal_id, work.environment_id);
+}
+
+void require_alive(Transaction& transaction, const std::string& worker_id) {
+  if (transaction.row("SELECT id FROM workers WHERE id = ?1 AND lost_at IS NULL", {worker_id}).is_null()) {
+    throw Error(ErrorKind::lease_lost, "This worker was given up as lost.", "Start it again.");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Dispatcher::heartbeat(const std::string& worker_id, std::int64_t slots,
+                                               const std::vector<std::string>& known, Deadline deadline) {
+  Watch watch(lake_.metastore.signals(), worker_id);
+  lake_.metastore.write(
+      [&](Transaction& transaction) {
+        transaction.execute("INSERT INTO workers (id, slots, started_at, heartbeat_at) VALUES (?1, ?2, ?3, ?3) "
+                            "ON CONFLICT (id) DO UPDATE SET heartbeat_at = ?3",
+                            {worker_id, slots, iso_now()});
+        require_alive(transaction, worker_id);
+      },
+      Flush::later);
+  while (true) {
+    auto leases = lake_.metastore.read([&](Transaction& transaction) {
+      return transaction.texts("SELECT lease FROM work WHERE worker_id = ?1 AND cancel_requested", {worker_id});
+    });
+    const bool has_news = std::ranges::any_of(leases, [&](const auto& lease) { return !std::ranges::contains(known, lease); });
+    if (has_news || !watch.wait_until(deadline)) return leases;
+  }
+}
+
+Json Dispatcher::claim(const std::string& worker_id, std::int64_t slot, Deadline deadline,
+                       const std::function<bool()>& has_left) {
+  Watch watch(lake_.metastore.signals(), work_topic);
+  while (!has_left()) {
+    std::string next_due;
+    Json claimed = lake_.metastore.write(
+        [&](Transaction& transaction) {
+          require_alive(transaction, worker_id);
+          // An idle slot holds nothing, so an answer to it went astray.
+          lose(transaction, transaction.rows("SELECT * FROM work WHERE worker_id = ?1 AND slot = ?2", {worker_id, slot}));
+          if (is_draining_) return Json();
+          Json started = start_next(transaction, worker_id, slot);
+          if (started.is_null()) {
+            next_due = text_or(transaction.row("SELECT min(not_before) AS due FROM work WHERE lease IS NULL"), "due");
+          }
+          return started;
+        },
+        Flush::later);
+    if (!claimed.is_null()) return claimed;
+    if (const auto due = parse_iso(next_due)) deadline = std::min(deadline, deadline_in(*due - now()));
+    if (!watch.wait_until(deadline)) break;
+  }
+  return {};
+}
+
+Json Dispatcher::start_next(Transaction& transaction, const std::string& worker_id, std::int64_t slot) {
+  while (true) {
+    const Json row = transaction.row(
+        "SELECT * FROM work WHERE lease IS NULL AND not_before <= ?1 ORDER BY priority, seq LIMIT 1", {iso_now()});
+    if (row.is_null()) return {};
+    const Work work = Work::of(row);
+    try {
+      Json order = handlers_.at(work.kind)->start(transaction, actor_of(transaction, work), work);
+      const std::string lease = new_id();
+      transaction.update("work", work.id, {{"lease", lease}, {"worker_id", worker_id}, {"slot", slot}});
+      order["lease"] = lease;
+      order["work"] = to_string(work.kind);
+      return order;
+    } catch (const Error& error) {
+      // Work that cannot start must not block the queue. A failing database, though, is no fault of the work.
+      if (error.kind() == ErrorKind::storage) throw;
+      end(transaction, work, {{"error", protocol::error_to_json(error)}});
+    }
+  }
+}
+
+Json Dispatcher::resolve(const std::string& lease, const Json& request) {
+  return lake_.metastore.read([&](Transaction& transaction) {
+    const Work work = leased_work(transaction, lease);
+    return catalog::resolve(lake_, transaction, actor_of(transaction, work), request, work.context);
+  });
+}
+
+void Dispatcher::report_progress(const std::string& lease, double progress) {
+  lake_.metastore.write(
+      [&](Transaction& transaction) { transaction.update("work", leased_work(transaction, lease).id, {{"progress", progress}}); },
+      Flush::later);
+}
+
+void Dispatcher::finish(const std::string& lease, const Json& report) {
+  const auto end_work = [&](Transaction& transaction) { end(transaction, leased_work(transaction, lease), report); };
+  if (!report.contains("change")) {
+    lake_.metastore.write(end_work);
+    return;
+  }
+  const auto [work, actor] = lake_.metastore.read([&](Transaction& transaction) {
+    const Work leased = leased_work(transaction, lease);
+    return std::pair(leased, actor_of(transaction, leased));
+  });
+  catalog::commit(lake_, actor, catalog::WriteTarget::from_json(field(work.context, "target")), report["change"], end_work);
+}
+
+void Dispatcher::end(Transaction& transaction, const Work& work, const Json& report) {
+  transaction.execute("DELETE FROM work WHERE id = ?1", {work.id});
+  handlers_.at(work.kind)->finish(transaction, actor_of(transaction, work), work, report);
+  transaction.signal(work.id);
+  transaction.signal(ended_topic);
+}
+
+// A commit ends its work in the same transaction, so work that is still here has changed nothing.
+void Dispatcher::lose(Transaction& transaction, const Json& rows) {
+  const Error lost(ErrorKind::worker_lost, "Its worker stopped before it was done, and nothing was changed.",
+                   "Run it again.");
+  for (const Json& row : rows) end(transaction, Work::of(row), {{"error", protocol::error_to_json(lost)}});
+}
+
+void Dispatcher::lose_worker(const std::string& worker_id) {
+  lake_.metastore.write([&](Transaction& transaction) {
+    transaction.update("workers", worker_id, {{"lost_at", iso_now()}});
+    lose(transaction, transaction.rows("SELECT * FROM work WHERE worker_id = ?1", {worker_id}));
+    transaction.execute("DELETE FROM workers WHERE lost_at < ?1", {iso_in(-std::chrono::hours(1))});
+  });
+}
+
+void Dispatcher::lose_workers_silent_since(const std::string& time) {
+  const auto silent = lake_.metastore.read([&](Transaction& transaction) {
+    return transaction.texts("SELECT id FROM workers WHERE lost_at IS NULL AND heartbeat_at < ?1", {time});
+  });
+  for (const std::string& worker_id : silent) lose_worker(worker_id);
+}
+
+void Dispatcher::recover() {
+  lake_.metastore.write([&](Transaction& transaction) {
+    transaction.execute("UPDATE workers SET lost_at = ?1 WHERE lost_at IS NULL", {iso_now()});
+    // Whoever waited for a query or deploy has been cut off, and would not expect it to write later.
+    lose(transaction, transaction.rows("SELECT * FROM work WHERE lease IS NOT NULL OR kind <> 'task'"));
+  });
+}
+
+void Dispatcher::drain(Deadline deadline) {
+  Watch watch(lake_.metastore.signals(), ended_topic);
+  const auto is_busy = [&](Transaction& transaction) {
+    is_draining_ = true;  // Under the writer's lock, so that no claim is half way.
+    return !transaction.row("SELECT id FROM work WHERE worker_id IS NOT NULL LIMIT 1").is_null();
+  };
+  while (lake_.metastore.write(is_busy, Flush::later) && watch.wait_until(deadline)) {
+  }
+}
+
+}  // namespace lochan::queue

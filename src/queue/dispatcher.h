@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "catalog/lake.h"
+#include "queue/work.h"
+
+namespace lochan::queue {
+
+// Hands work to workers under leases, and takes their reports. A call with a lease that has ended throws `lease_lost`
+// and changes nothing. Thread-safe.
+class Dispatcher {
+ public:
+  Dispatcher(catalog::Lake& lake, std::map<WorkKind, WorkHandler*> handlers)
+      : lake_(lake), handlers_(std::move(handlers)) {}
+
+  // Registers the worker or renews it. Then waits for leases that it must cancel and does not `know` of yet.
+  std::vector<std::string> heartbeat(const std::string& worker_id, std::int64_t slots,
+                                     const std::vector<std::string>& known, Deadline deadline);
+
+  // Waits for work for an idle slot; null at the deadline, or once `has_left` says that nobody is listening.
+  Json claim(const std::string& worker_id, std::int64_t slot, Deadline deadline, const std::function<bool()>& has_left);
+
+  Json resolve(const std::string& lease, const Json& request);
+  void report_progress(const std::string& lease, double progress);
+
+  // Commits the report's `change`, if it has one, in the transaction that ends the work. If the commit is refused, the
+  // work goes on.
+  void finish(const std::string& lease, const Json& report);
+
+  // A lost worker's work ends, and it can claim and commit nothing more.
+  void lose_worker(const std::string& worker_id);
+  void lose_workers_silent_since(const std::string& time);
+
+  // For a server that starts with no worker of its own left: ends all but the tasks that wait, whose runs carry on.
+  void recover();
+
+  // Hands out no more work, and waits for what is running to end.
+  void drain(Deadline deadline);
+
+ private:
+  Json start_next(Transaction& transaction, const std::string& worker_id, std::int64_t slot);
+  void end(Transaction& transaction, const Work& work, const Json& report);
+  void lose(Transaction& transaction, const Json& rows);
+
+  catalog::Lake& lake_;
+  std::map<WorkKind, WorkHandler*> handlers_;
+  std::atomic<bool> is_draining_ = false;
+};
+
+}  // namespace lochan::queue

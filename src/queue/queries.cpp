@@ -1,0 +1,267 @@
+#include "queue/queries.h"
+
+#include <algorithm>
+#include <array>
+#include <format>
+
+#include "base/ids.h"
+#include "base/text.h"
+#include "catalog/commits.h"
+#include "protocol/errors.h"
+
+namespace lochan::queue {
+namespace {
+
+using access::Action;
+using catalog::Actor;
+using protocol::ResultRequest;
+
+constexpr std::chrono::hours result_life{24};
+constexpr std::uint64_t inline_result_bytes_max = 64U << 10U;
+
+void add(Transaction& transaction, const Actor& actor, const std::string& id, std::string_view kind, const Json& request,
+         Json context) {
+  if (const Json& target = field(request, "target"); !target.is_null()) {
+    context["target"] = catalog::WriteTarget{.name = TableName::parse(text_of(target, "table")), .written_by = id}.to_json();
+  }
+  transaction.insert("queries", {{"id", id},
+                                 {"environment_id", actor.environment.id},
+                                 {"principal_id", actor.caller.id},
+                                 {"kind", kind},
+                                 {"status", "QUEUED"},
+                                 {"request", request},
+                                 {"created_at", iso_now()}});
+  enqueue(transaction, actor, WorkKind::query, id, context);
+}
+
+Json checked_target(const Json& target) {
+  const std::string& mode = text_of(target, "mode");
+  const std::string key = text_or(target, "incremental_key");
+  const bool evolves = flag_of(target, "evolve_schema");
+  if (mode != "create" && mode != "replace" && mode != "append" && mode != "view") {
+    throw Error(ErrorKind::invalid, std::format("{} is not a mode.", excerpt(mode)), "Use create, replace, append or view.");
+  }
+  if (!key.empty() && mode != "append") throw Error(ErrorKind::invalid, "An incremental key needs the mode append.");
+  if (evolves && mode != "append" && mode != "replace") {
+    throw Error(ErrorKind::invalid, "Evolving the schema needs the mode replace or append.");
+  }
+  return {{"table", text_of(target, "table")}, {"mode", mode}, {"incremental_key", key}, {"evolve_schema", evolves}};
+}
+
+std::string_view cause_of(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::not_found:
+      return "not_found";
+    case ErrorKind::denied:
+      return "permission_denied";
+    case ErrorKind::too_large:
+      return "result_too_large";
+    case ErrorKind::timeout:
+      return "timeout";
+    case ErrorKind::out_of_memory:
+      return "out_of_memory";
+    case ErrorKind::cancelled:
+      return "cancelled";
+    case ErrorKind::worker_lost:
+      return "worker_lost";
+    default:
+      return protocol::http_status(kind) >= 500 ? "internal" : "invalid_query";
+  }
+}
+
+// What anyone who may know of the query may see: never SQL or the text of an error.
+Json outline(Transaction& transaction, const Json& row) {
+  Json shown = pick(row, {"id", "kind", "status", "created_at", "started_at", "finished_at"});
+  shown["target"] = field(field(row["request"], "target"), "table");
+  shown["error_cause"] = row["error"].is_null() ? Json() : Json(cause_of(protocol::error_from_json(row["error"]).kind()));
+  shown["waiting_for"] = text_of(row, "status") == "QUEUED" ? waiting_reason(transaction, text_of(row, "id")) : Json();
+  return shown;
+}
+
+Json require_query(Transaction& transaction, const Actor& actor, const std::string& id, bool managers_too = false) {
+  Json row = transaction.row("SELECT * FROM queries WHERE id = ?1 AND environment_id = ?2", {id, actor.environment.id});
+  if (row.is_null() || (text_of(row, "principal_id") != actor.caller.id &&
+                        !(managers_too && actor.caller.may(Action::manage_environment, actor.scope())))) {
+    throw Error(ErrorKind::not_found, std::format("You have no query {}.", excerpt(id)), "See `lochan query list --all`.");
+  }
+  return row;
+}
+
+}  // namespace
+
+std::string Queries::submit_sql(Transaction& transaction, const Actor& actor, const Json& request, Json context) const {
+  Json kept = {{"sql", text_of(request, "sql")}};
+  if (std::ssize(text_of(request, "sql")) > settings_.statement_bytes_max) {
+    throw Error(ErrorKind::invalid,
+                std::format("The statement is longer than {}.", counted(settings_.statement_bytes_max, "character")),
+                "Shorten it, or raise LOCHAN_QUERY_LIMITS__MAX_STATEMENT_CHARS.");
+  }
+  if (const Json& target = field(request, "target"); !target.is_null()) {
+    kept["target"] = checked_target(target);
+  } else if (const Json& result = field(request, "result"); !result.is_null()) {
+    kept["result"] = ResultRequest::from_json(result).to_json();
+  }
+  std::string id = new_id();
+  add(transaction, actor, id, kept.contains("target") ? "write" : "read", kept, std::move(context));
+  return id;
+}
+
+void Queries::check_load(Transaction& transaction, const Actor& actor, const Json& request) {
+  const Json& target = request["target"];
+  const std::string& name = text_of(target, "table");
+  const bool must_create = text_of(checked_target(target), "mode") == "create";
+  const bool exists = catalog::check_writable(transaction, actor, {.name = TableName::parse(name)}).has_value();
+  if (exists && must_create) {
+    throw Error(ErrorKind::already_exists, std::format("The table '{}' already exists.", name),
+                "Add to it with --mode append, or replace its rows with --mode replace.");
+  }
+  if (!exists && !must_create && !flag_of(target, "create_missing")) {
+    throw catalog::table_not_found(transaction, actor, name);
+  }
+}
+
+void Queries::submit_load(Transaction& transaction, const Actor& actor, const std::string& id, const Json& request) const {
+  Json kept = request;
+  kept["upload_uri"] = scratch_.upload(id);
+  add(transaction, actor, id, "load", kept, Json::object());
+}
+
+std::string Queries::submit_encoding(Transaction& transaction, const Actor& actor, const std::string& id,
+                                     const ResultRequest& wanted) const {
+  const Json row = require_query(transaction, actor, id);
+  if (text_of(row, "kind") != "read" || text_of(row, "status") != "SUCCEEDED") {
+    throw Error(ErrorKind::conflict,
+                std::format("Only a read that has succeeded has a result, and this is a {} that is {}.",
+                            text_of(row, "kind"), text_of(row, "status")),
+                "See `lochan query status`.");
+  }
+  if (!flag_of(row, "has_result")) {
+    throw Error(ErrorKind::conflict, "The result has expired; results are kept for 24 hours.", "Run the query again.");
+  }
+  if (field(row["request"], "result") == wanted.to_json() && scratch_.store.exists(scratch_.encoded_result(id))) return id;
+  std::string encoding_id = new_id();
+  add(transaction, actor, encoding_id, "encode", {{"result", wanted.to_json()}, {"stored_uri", scratch_.stored_result(id)}},
+      Json::object());
+  return encoding_id;
+}
+
+Json Queries::status(Transaction& transaction, const Actor& actor, const std::string& id) const {
+  const Json row = require_query(transaction, actor, id);
+  Json shown = outline(transaction, row);
+  shown.update(pick(row["outcome"], {"row_count", "rows_written", "files_written", "snapshot_id", "watermark",
+                                     "schema_diff", "maintenance"}));
+  shown["query_id"] = id;
+  shown["lineage"] = list_of(row["outcome"], "lineage");
+  shown["notices"] = list_of(row["outcome"], "notices");
+  shown["write_mode"] = field(field(row["request"], "target"), "mode");
+  shown["error_message"] = field(row["error"], "detail");
+  shown["error_hint"] = field(row["error"], "hint");
+  shown["error_type"] = field(row["error"], "type");
+  shown["progress"] = field(transaction.row("SELECT progress FROM work WHERE id = ?1", {id}), "progress");
+
+  const Json& result = field(row["request"], "result");
+  const std::string encoded = scratch_.encoded_result(id);
+  if (flag_of(row, "has_result") && !result.is_null() && ResultRequest::from_json(result).is_text() &&
+      std::cmp_less_equal(integer_of(row["outcome"], "encoded_bytes"), inline_result_bytes_max) &&
+      scratch_.store.exists(encoded)) {
+    shown["result_text"] = scratch_.store.read(encoded);
+  }
+  return shown;
+}
+
+Json Queries::cancel(Transaction& transaction, const Actor& actor, const std::string& id) {
+  const Json row = require_query(transaction, actor, id, true);
+  if (row["finished_at"].is_null()) {
+    actor.audit(transaction, "QUERY_CANCELLED", {}, {{"query_id", id}});
+    if (cancel_work(transaction, id)) {
+      const Actor submitter = Actor::load(transaction, text_of(row, "principal_id"), actor.environment.id);
+      const Error cancelled(ErrorKind::cancelled, "The query was cancelled.");
+      finish(transaction, submitter, {.id = id, .cancel_requested = true}, {{"error", protocol::error_to_json(cancelled)}});
+      transaction.signal(id);
+    }
+  }
+  if (text_of(row, "principal_id") == actor.caller.id) return status(transaction, actor, id);
+  return outline(transaction, require_query(transaction, actor, id, true));
+}
+
+metastore::Page Queries::list(Transaction& transaction, const Actor& actor, const QueryFilter& filter,
+                              const metastore::PageRequest& request) {
+  static constexpr std::array<std::string_view, 5> known{"QUEUED", "RUNNING", "SUCCEEDED", "FAILED", "CANCELLED"};
+  std::vector<std::string> statuses;
+  bool include_ended = filter.include_ended;
+  for (const std::string& status : filter.statuses) {
+    const auto* found = std::ranges::find(known, statuses.emplace_back(to_upper(status)));
+    if (found == known.end()) {
+      throw Error(ErrorKind::invalid, std::format("{} is not a query status.", excerpt(status)),
+                  "Use queued, running, succeeded, failed or cancelled.");
+    }
+    include_ended = include_ended || found - known.begin() > 1;
+  }
+  // Running, then queued as they will be taken, then ended with the newest first.
+  metastore::Listing listing(
+      "queries", "q.*, p.name AS submitter FROM queries AS q JOIN principals AS p ON p.id = principal_id",
+      "CASE status WHEN 'RUNNING' THEN q.seq WHEN 'QUEUED' THEN (1 << 50) + q.seq ELSE (1 << 52) - q.seq END", false);
+  listing.where("environment_id = ? AND kind <> 'encode'", actor.environment.id).where_in("status", statuses);
+  listing.where("finished_at IS NULL OR finished_at > ?", include_ended ? Json(iso_in(-result_life)) : Json());
+  if (!filter.submitter.empty()) listing.where("p.key = ?", to_lower(filter.submitter));
+  if (!actor.caller.may(Action::manage_environment, actor.scope())) listing.where("principal_id = ?", actor.caller.id);
+  metastore::Page page = listing.page(transaction, request);
+  for (Json& item : page.items) {
+    const Json submitter = item["submitter"];
+    item = outline(transaction, item);
+    item["submitter"] = submitter;
+  }
+  return page;
+}
+
+void Queries::expire_results(metastore::Metastore& metastore) const {
+  const auto expired = metastore.write([&](Transaction& transaction) {
+    return transaction.texts("UPDATE queries SET has_result = FALSE WHERE has_result AND finished_at < ?1 RETURNING id",
+                             {iso_in(-result_life)});
+  });
+  for (const std::string& id : expired) {
+    scratch_.store.discard(scratch_.stored_result(id));
+    scratch_.store.discard(scratch_.encoded_result(id));
+  }
+}
+
+Json Queries::start(Transaction& transaction, const Actor& /*actor*/, const Work& work) {
+  transaction.update("queries", work.id, {{"status", "RUNNING"}, {"started_at", iso_now()}});
+  Json row = transaction.row("SELECT kind, request FROM queries WHERE id = ?1", {work.id});
+  Json order = {{"kind", row["kind"]},
+                {"stored_uri", scratch_.stored_result(work.id)},
+                {"encoded_uri", scratch_.encoded_result(work.id)},
+                {"timeout_seconds", settings_.query_timeout.count()}};
+  order.update(row["request"]);
+  return order;
+}
+
+void Queries::finish(Transaction& transaction, const Actor& actor, const Work& work, const Json& report) {
+  const Json row = transaction.row("SELECT kind, request FROM queries WHERE id = ?1", {work.id});
+  const std::string& kind = text_of(row, "kind");
+  const Json& error = field(report, "error");
+  const Json& outcome = field(report, "outcome");
+  const char* failure = work.cancel_requested ? "CANCELLED" : "FAILED";
+  const char* status = error.is_null() ? "SUCCEEDED" : failure;
+  transaction.update("queries", work.id,
+                     {{"status", status},
+                      {"error", error},
+                      {"outcome", outcome},
+                      {"has_result", error.is_null() && (kind == "read" || kind == "encode")},
+                      {"finished_at", iso_now()}});
+  if (kind == "read" || kind == "write") {
+    actor.audit(transaction, "QUERY_COMPLETED", {},
+                {{"query_id", work.id},
+                 {"sql_text", row["request"]["sql"]},
+                 {"tables_touched", list_of(outcome, "lineage")},
+                 {"row_count", field(outcome, kind == "read" ? "row_count" : "rows_written")},
+                 {"status", status}});
+  }
+  transaction.after_commit([this, id = work.id, is_load = kind == "load", has_failed = !error.is_null()] {
+    if (is_load) scratch_.store.discard(scratch_.upload(id));
+    if (has_failed) scratch_.store.discard(scratch_.stored_result(id));
+    if (has_failed) scratch_.store.discard(scratch_.encoded_result(id));
+  });
+}
+
+}  // namespace lochan::queue

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/settings.h"
+#include "metastore/paging.h"
+#include "protocol/result_format.h"
+#include "queue/scratch.h"
+#include "queue/work.h"
+
+namespace lochan::queue {
+
+struct QueryFilter {
+  bool include_ended = false;
+  std::vector<std::string> statuses;
+  std::string submitter;
+};
+
+// Reads, writes from SQL and loads of files are all queries. So is encoding a stored result anew, which no list shows.
+class Queries final : public WorkHandler {
+ public:
+  Queries(const Settings& settings, Scratch scratch) : settings_(settings), scratch_(std::move(scratch)) {}
+
+  // `request` is {sql, target, result}. `context` may say how to read a checked table. Returns the id.
+  std::string submit_sql(Transaction& transaction, const catalog::Actor& actor, const Json& request,
+                         Json context = Json::object()) const;
+
+  // `request` holds the parameters of a load, whose file is at Scratch::upload(id).
+  void submit_load(Transaction& transaction, const catalog::Actor& actor, const std::string& id, const Json& request) const;
+  // Refuses what is bound to fail, before the file is sent.
+  static void check_load(Transaction& transaction, const catalog::Actor& actor, const Json& request);
+
+  // The id of a query, queued now if need be, whose Scratch::encoded_result will be this result in this form.
+  std::string submit_encoding(Transaction& transaction, const catalog::Actor& actor, const std::string& id,
+                              const protocol::ResultRequest& wanted) const;
+
+  // Only the submitter sees a query.
+  Json status(Transaction& transaction, const catalog::Actor& actor, const std::string& id) const;
+  Json cancel(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
+  static metastore::Page list(Transaction& transaction, const catalog::Actor& actor, const QueryFilter& filter,
+                              const metastore::PageRequest& request);
+
+  void expire_results(metastore::Metastore& metastore) const;
+
+  Json start(Transaction& transaction, const catalog::Actor& actor, const Work& work) override;
+  void finish(Transaction& transaction, const catalog::Actor& actor, const Work& work, const Json& report) override;
+
+ private:
+  const Settings& settings_;
+  Scratch scratch_;
+};
+
+}  // namespace lochan::queue

@@ -1,0 +1,78 @@
+#include "server/call.h"
+
+#include <format>
+
+#include "base/text.h"
+
+namespace lochan::server {
+namespace {
+
+constexpr double wait_seconds_max = 60;
+
+Error bad_parameter(std::string_view name, std::string_view expected) {
+  return {ErrorKind::invalid, std::format("The parameter '{}' must be {}.", name, expected)};
+}
+
+}  // namespace
+
+std::string Call::text(const std::string& parameter, std::string_view fallback) const {
+  const auto found = request.parameters.find(parameter);
+  return found == request.parameters.end() ? std::string(fallback) : found->second;
+}
+
+std::vector<std::string> Call::texts(const std::string& parameter) const {
+  std::vector<std::string> values;
+  for (auto [each, end] = request.parameters.equal_range(parameter); each != end; ++each) values.push_back(each->second);
+  return values;
+}
+
+std::vector<std::string> Call::words(const std::string& parameter) const { return split(join(texts(parameter), ","), ','); }
+
+bool Call::flag(const std::string& parameter) const {
+  const std::string value = to_lower(text(parameter));
+  if (value == "true" || value == "1") return true;
+  if (value.empty() || value == "false" || value == "0") return false;
+  throw bad_parameter(parameter, "true or false");
+}
+
+std::optional<std::int64_t> Call::integer(const std::string& parameter, std::int64_t least, std::int64_t most) const {
+  if (!request.parameters.contains(parameter)) return std::nullopt;
+  const auto value = parse_integer(text(parameter));
+  if (value >= least && value <= most) return value;
+  throw bad_parameter(parameter, std::format("a whole number from {} to {}", least, most));
+}
+
+metastore::PageRequest Call::page(std::int64_t usual, std::int64_t most) const {
+  return {.limit = integer("limit", 1, most).value_or(usual), .cursor = text("cursor")};
+}
+
+Deadline Call::wait_deadline() const {
+  const double seconds = parse_real(text("wait", "0")).value_or(-1);
+  if (seconds >= 0) return deadline_in(Seconds(std::min(seconds, wait_seconds_max)));
+  throw bad_parameter("wait", "a number of seconds");
+}
+
+Json Call::await(const std::string& topic, Deadline deadline, const Step& look,
+                 const std::function<bool(const Json&)>& is_done) const {
+  metastore::Signals::Watch watch(services.metastore.signals(), topic);
+  Json sight = read(look);
+  for (bool is_waiting = true; is_waiting && !is_done(sight) && std::chrono::steady_clock::now() < deadline;) {
+    is_waiting = watch.wait_until(deadline);
+    sight = read(look);
+  }
+  return sight;
+}
+
+HttpResponse reply(const Json& body, int status) { return {.status = status, .body = dump_json(body)}; }
+HttpResponse no_content() { return {.status = 204}; }
+
+HttpResponse reply_page(const Call& call, const std::function<metastore::Page(Transaction&)>& list) {
+  const metastore::Page page = call.services.metastore.read(list);
+  HttpResponse response = reply(page.items);
+  if (!page.next_cursor.empty()) response.headers["X-Next-Cursor"] = page.next_cursor;
+  return response;
+}
+
+bool is_finished(const Json& work) { return !field(work, "finished_at").is_null(); }
+
+}  // namespace lochan::server

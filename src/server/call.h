@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "metastore/paging.h"
+#include "server/http.h"
+#include "server/services.h"
+
+namespace lochan::server {
+
+// A request that has passed its route's check of rights. Bad parameters throw `invalid`.
+struct Call {
+  Services& services;
+  const HttpRequest& request;
+  std::map<std::string, std::string> path;  // By the names in the route's braces.
+  Json body = Json::object();
+  catalog::Actor actor;  // Has an environment if the path names one.
+
+  [[nodiscard]] TableName table() const { return {.namespace_path = path.at("namespace"), .name = path.at("table")}; }
+
+  [[nodiscard]] std::string text(const std::string& parameter, std::string_view fallback = {}) const;
+  [[nodiscard]] std::vector<std::string> texts(const std::string& parameter) const;
+  [[nodiscard]] std::vector<std::string> words(const std::string& parameter) const;  // Also split at commas.
+  [[nodiscard]] bool flag(const std::string& parameter) const;
+  [[nodiscard]] std::optional<std::int64_t> integer(const std::string& parameter, std::int64_t least, std::int64_t most) const;
+  [[nodiscard]] metastore::PageRequest page(std::int64_t usual = 100, std::int64_t most = 200) const;
+  [[nodiscard]] Deadline wait_deadline() const;
+
+  using Step = std::function<Json(Transaction&)>;
+  [[nodiscard]] Json read(const Step& step) const { return services.metastore.read(step); }
+  Json write(const Step& step) const { return services.metastore.write(step); }  // NOLINT(modernize-use-nodiscard)
+
+  // Reads with `look` each time the topic is signalled, until `is_done` or the deadline, and returns the last sight.
+  [[nodiscard]] Json await(const std::string& topic, Deadline deadline, const Step& look,
+                           const std::function<bool(const Json&)>& is_done) const;
+};
+
+HttpResponse reply(const Json& body, int status = 200);
+HttpResponse no_content();
+
+// A bare array, with the next cursor in a header.
+HttpResponse reply_page(const Call& call, const std::function<metastore::Page(Transaction&)>& list);
+
+// Of a query, deploy or run.
+bool is_finished(const Json& work);
+
+}  // namespace lochan::server

@@ -1,0 +1,84 @@
+#include "catalog/commits.h"
+#include "catalog/namespaces.h"
+#include "server/routes.h"
+
+namespace lochan::server {
+namespace {
+
+using access::Action;
+
+HttpResponse create_environment(Call& call) {
+  return reply(call.write([&](Transaction& t) { return catalog::create_environment(t, call.actor.caller, call.body); }), 201);
+}
+
+HttpResponse list_environments(Call& call) {
+  return reply(call.read([&](Transaction& t) { return catalog::list_environments(t, call.actor.caller); }));
+}
+
+HttpResponse show_environment(Call& call) {
+  return reply(call.read([&](Transaction& t) { return catalog::show_environment(t, call.actor.environment); }));
+}
+
+HttpResponse create_namespace(Call& call) {
+  const std::string& path = text_of(call.body, "path");
+  const Json properties = catalog::text_map(call.body, "properties");
+  return reply(call.write([&](Transaction& t) { return catalog::create_namespace(t, call.actor, path, properties); }), 201);
+}
+
+HttpResponse list_namespaces(Call& call) {
+  return reply_page(call, [&](Transaction& t) {
+    return catalog::list_namespaces(t, call.actor, call.text("parent"), call.integer("depth", 1, 100), call.page());
+  });
+}
+
+HttpResponse show_namespace(Call& call) {
+  return reply(call.read([&](Transaction& t) { return catalog::require_namespace(t, call.actor, call.path.at("namespace")); }));
+}
+
+HttpResponse drop_namespace(Call& call) {
+  call.services.metastore.write([&](Transaction& t) { catalog::drop_namespace(t, call.actor, call.path.at("namespace")); });
+  return no_content();
+}
+
+HttpResponse create_table(Call& call) {
+  if (call.body.contains("location")) throw Error(ErrorKind::invalid, "The server chooses a table's location.");
+  const TableName name{.namespace_path = call.path.at("namespace"), .name = text_of(call.body, "name")};
+  check_table_name(name);
+  return reply(catalog::create_empty_table(call.services.lake, call.actor, name, list_of(call.body, "schema")), 201);
+}
+
+HttpResponse list_tables(Call& call) {
+  return reply(call.read([&](Transaction& t) { return catalog::list_tables(t, call.actor, call.path.at("namespace")); }));
+}
+
+HttpResponse show_table(Call& call) {
+  return reply(call.read([&](Transaction& t) {
+    return catalog::show_table(t, call.actor, catalog::require_table(t, call.actor, call.table().dotted()));
+  }));
+}
+
+HttpResponse drop_table(Call& call) {
+  const int undo_days = call.flag("purge") ? 0 : call.services.settings.undo_days;
+  call.services.metastore.write([&](Transaction& t) { catalog::drop_table(t, call.actor, call.table().dotted(), undo_days); });
+  return no_content();
+}
+
+}  // namespace
+
+std::vector<Route> catalog_routes() {
+  return {
+      {"POST", api + "/environments", Action::manage_environment, "Create an environment.", create_environment},
+      {"GET", api + "/environments", Audience::signed_in, "List the environments one may read.", list_environments},
+      {"GET", environment_path, Action::read_environment, "Show an environment.", show_environment},
+      {"POST", environment_path + "/namespaces", Action::create_namespace, "Create a namespace.", create_namespace},
+      {"GET", environment_path + "/namespaces", Action::read_environment, "List namespaces.", list_namespaces},
+      {"GET", namespace_path, Action::read_namespace, "Show a namespace.", show_namespace},
+      {"DELETE", namespace_path, Action::drop_namespace, "Delete an empty namespace.", drop_namespace},
+      {"POST", namespace_path + "/tables", Action::create_table, "Create an empty table.", create_table},
+      {"GET", namespace_path + "/tables", Action::read_namespace, "List tables and views.", list_tables},
+      {"GET", table_path, Action::read_table, "Show a table or view.", show_table},
+      {"DELETE", table_path, Action::drop_table, "Delete a table or view.", drop_table},
+  };
+}
+
+}  // namespace lochan::server

@@ -1,0 +1,162 @@
+#include "server/http.h"
+
+#define CPPHTTPLIB_LISTEN_BACKLOG 1024
+#define CPPHTTPLIB_RECV_BUFSIZ size_t(131072)
+// How soon an idle connection notices that the server is stopping. A request wakes it at once.
+#define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 100000
+#include <httplib.h>
+
+#include <format>
+#include <limits>
+#include <thread>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace lochan::server {
+namespace {
+
+constexpr int connections_max = 2048;
+constexpr std::chrono::seconds idle_limit{30};
+constexpr std::chrono::seconds stall_limit{300};
+constexpr std::size_t download_piece_bytes = 256U << 10U;
+
+// The library's pool can leave a new connection waiting behind a long poll.
+class ThreadPerConnection final : public httplib::TaskQueue {
+ public:
+  bool enqueue(std::function<void()> serve) override {
+    const std::scoped_lock lock(mutex_);
+    if (running_ >= connections_max) return false;
+    std::thread([this, serve = std::move(serve)] {
+      serve();
+      const std::scoped_lock ending(mutex_);
+      if (--running_ == 0) idle_.notify_all();
+    }).detach();
+    ++running_;
+    return true;
+  }
+
+  void shutdown() override {
+    std::unique_lock lock(mutex_);
+    idle_.wait(lock, [&] { return running_ == 0; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  int running_ = 0;
+};
+
+void read_body(const httplib::ContentReader& reader, const std::function<void(std::string_view)>& take) {
+  std::exception_ptr failure;
+  const bool is_whole = reader([&](const char* data, std::size_t count) {
+    try {
+      take({data, count});
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    return !failure;
+  });
+  if (failure) std::rethrow_exception(failure);
+  if (!is_whole) throw Error(ErrorKind::invalid, "The request's body ended early.", "Send it again.");
+}
+
+HttpRequest translate(const httplib::Request& request, const httplib::ContentReader* reader) {
+  HttpRequest ours{.method = request.method, .has_client_left = request.is_connection_closed};
+  // Split before decoding, so that an encoded slash stays within its segment.
+  for (const std::string& segment : split(request.target.substr(0, request.target.find('?')), '/')) {
+    if (!segment.empty()) ours.path.push_back(httplib::decode_path_component(segment));
+  }
+  ours.parameters.insert(request.params.begin(), request.params.end());
+  if (const auto header = request.get_header_value("Authorization"); to_lower(header).starts_with("bearer ")) {
+    ours.bearer_token = trim(std::string_view(header).substr(7));
+  }
+  if (request.has_header("Content-Length")) ours.body_bytes = request.get_header_value_u64("Content-Length");
+  ours.read_body = [&request, reader](const auto& take) {
+    if (request.is_multipart_form_data()) throw Error(ErrorKind::invalid, "Send the body as it is, not as a form.");
+    if (reader != nullptr) read_body(*reader, take);
+  };
+  return ours;
+}
+
+void deliver(HttpResponse ours, httplib::Response& response) {
+  response.status = ours.status;
+  for (const auto& [name, value] : ours.headers) response.set_header(name, value);
+  if (!ours.file) {
+    if (!ours.body.empty()) response.set_content(std::move(ours.body), ours.content_type);
+    return;
+  }
+  const auto send = [file = ours.file](std::size_t offset, std::size_t length, httplib::DataSink& sink) {
+    std::string piece(std::min(length, download_piece_bytes), '\0');
+    try {
+      return file->read_at(offset, piece) == piece.size() && sink.write(piece.data(), piece.size());
+    } catch (const Error& error) {
+      log_error(error.what());
+      return false;
+    }
+  };
+  response.set_content_provider(ours.file->size(), ours.content_type, send);
+}
+
+}  // namespace
+
+struct HttpServer::State {
+  httplib::Server server;
+  std::jthread listener;
+};
+
+HttpServer::HttpServer(Handler handler, bool logs_requests) : state_(std::make_unique<State>()) {
+  httplib::Server& server = state_->server;
+  server.new_task_queue = [] { return new ThreadPerConnection; };
+  server.set_tcp_nodelay(true).set_keep_alive_timeout(idle_limit);
+  server.set_read_timeout(stall_limit).set_write_timeout(stall_limit);
+  server.set_keep_alive_max_count(std::numeric_limits<std::size_t>::max());
+  server.set_payload_max_length(std::numeric_limits<std::size_t>::max());  // Each route has a limit of its own.
+  // The library's default, SO_REUSEPORT, would let two instances share a port.
+  server.set_socket_options([](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
+  server.set_default_headers({{"X-Content-Type-Options", "nosniff"}});
+
+  const httplib::Server::Handler plain = [handler](const httplib::Request& request, httplib::Response& response) {
+    deliver(handler(translate(request, nullptr)), response);
+  };
+  const httplib::Server::HandlerWithContentReader with_body =
+      [handler = std::move(handler)](const auto& request, auto& response, const httplib::ContentReader& reader) {
+        deliver(handler(translate(request, &reader)), response);
+      };
+  // The library would gather the body of any other request in memory before we saw its token.
+  server.set_pre_routing_handler([plain](const httplib::Request& request, httplib::Response& response) {
+    const bool may_have_body = request.method == "POST" || request.method == "PUT" || request.method == "PATCH";
+    if (may_have_body && (request.has_header("Content-Length") || request.has_header("Transfer-Encoding"))) {
+      return httplib::Server::HandlerResponse::Unhandled;
+    }
+    plain(request, response);
+    return httplib::Server::HandlerResponse::Handled;
+  });
+  const std::string any_path = R"([\s\S]*)";
+  server.Post(any_path, with_body).Put(any_path, with_body).Patch(any_path, with_body);
+  if (logs_requests) {
+    server.set_logger([](const httplib::Request& request, const httplib::Response& response) {
+      log_info(std::format("{} {} {}", request.method, request.target.substr(0, request.target.find('?')), response.status));
+    });
+  }
+}
+
+HttpServer::~HttpServer() { state_->server.stop(); }
+
+int HttpServer::bind(const std::string& host, int port) {
+  httplib::Server& server = state_->server;
+  const int bound = port == 0 ? server.bind_to_any_port(host) : port;
+  if (bound < 0 || (port != 0 && !server.bind_to_port(host, port))) {
+    throw Error(ErrorKind::usage, std::format("Port {} on {} is taken, or not ours to use.", port, host),
+                "Stop what is using it, or choose another with --port.");
+  }
+  return bound;
+}
+
+void HttpServer::start() {
+  state_->listener = std::jthread([this] { state_->server.listen_after_bind(); });
+  state_->server.wait_until_ready();
+}
+
+}  // namespace lochan::server

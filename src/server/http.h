@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/store.h"
+
+// The server's view of HTTP, which keeps the library that speaks it in one source file.
+namespace lochan::server {
+
+struct HttpRequest {
+  std::string method;
+  std::vector<std::string> path;  // Decoded segments.
+  std::multimap<std::string, std::string> parameters;
+  std::string bearer_token;
+  std::optional<std::uint64_t> body_bytes;  // As announced.
+
+  // Hands over the body in pieces. Throws if it ends early.
+  std::function<void(const std::function<void(std::string_view)>&)> read_body;
+  std::function<bool()> has_client_left;
+};
+
+struct HttpResponse {
+  int status = 200;
+  std::string content_type = "application/json";
+  std::map<std::string, std::string> headers;
+  std::string body;
+  std::shared_ptr<storage::Reader> file;  // Streamed instead of `body`.
+};
+
+// One thread a connection, because long polls hold theirs.
+class HttpServer {
+ public:
+  using Handler = std::function<HttpResponse(const HttpRequest&)>;  // Must not throw.
+
+  HttpServer(Handler handler, bool logs_requests);
+  ~HttpServer();  // Waits for the requests under way.
+
+  // Port 0 takes a free one. Returns the port, or throws `usage` if it cannot be had.
+  int bind(const std::string& host, int port);
+  void start();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace lochan::server

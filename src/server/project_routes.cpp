@@ -1,0 +1,149 @@
+#include <limits>
+
+#include "base/ids.h"
+#include "pipelines/checks.h"
+#include "pipelines/repositories.h"
+#include "pipelines/runs.h"
+#include "pipelines/versions.h"
+#include "server/routes.h"
+
+namespace lochan::server {
+namespace {
+
+using access::Action;
+using pipelines::Deploys;
+
+constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
+
+HttpResponse add_repository(Call& call) {
+  return reply(call.write([&](Transaction& t) {
+    return pipelines::add_repository(t, call.actor.caller, call.services.settings, call.body);
+  }), 201);
+}
+
+HttpResponse list_repositories(Call& call) { return reply(call.read(pipelines::list_repositories)); }
+
+HttpResponse show_repository(Call& call) {
+  return reply(call.read([&](Transaction& t) { return pipelines::require_repository(t, call.path.at("name")); }));
+}
+
+HttpResponse update_repository(Call& call) {
+  return reply(call.write([&](Transaction& t) {
+    return pipelines::update_repository(t, call.actor.caller, call.services.settings, call.path.at("name"), call.body);
+  }));
+}
+
+HttpResponse remove_repository(Call& call) {
+  call.services.metastore.write([&](Transaction& t) { pipelines::remove_repository(t, call.actor.caller, call.path.at("name")); });
+  return no_content();
+}
+
+Json await_deploy(const Call& call, const std::string& id) {
+  return call.await(id, call.wait_deadline(), [&](Transaction& t) { return Deploys::show(t, call.actor, id); }, is_finished);
+}
+
+HttpResponse submit_deploy(Call& call) {
+  const auto submit = [&](Transaction& t) { return Deploys::submit(t, call.actor, call.body); };
+  return reply(await_deploy(call, call.services.metastore.write(submit)), 202);
+}
+
+HttpResponse submit_build(Call& call) {
+  const queue::Scratch& scratch = call.services.scratch;
+  const std::string& repository = text_of(call.body, "repository");
+  check_repository_name(repository);
+  const std::string id = new_id();
+  scratch.store.write(scratch.upload(id), dump_json(pick(call.body, {"files"})), storage::Durability::scratch);
+  call.services.metastore.write([&](Transaction& t) { Deploys::submit_build(t, call.actor, id, repository); });
+  return reply(await_deploy(call, id), 202);
+}
+
+HttpResponse list_deploys(Call& call) {
+  return reply_page(call, [&](Transaction& t) { return Deploys::list(t, call.actor, call.text("repository"), call.page()); });
+}
+
+HttpResponse show_deploy(Call& call) { return reply(await_deploy(call, call.path.at("deploy"))); }
+
+HttpResponse list_deployments(Call& call) {
+  return reply(call.read([&](Transaction& t) { return pipelines::list_deployments(t, call.actor); }));
+}
+
+HttpResponse show_version(Call& call) {
+  return reply(call.read([&](Transaction& t) { return pipelines::require_version(t, call.actor, call.path.at("version")); }));
+}
+
+Json await_run(const Call& call, const std::string& id) {
+  const auto after = call.integer("after", -1, no_limit);
+  const bool ends_at_change = after && !call.flag("until_end");
+  std::ignore = call.await(
+      id, call.wait_deadline(), [&](Transaction& t) { return pipelines::require_run(t, call.actor, id); },
+      [&](const Json& run) { return is_finished(run) || (ends_at_change && integer_of(run, "revision") > after); });
+  return call.read([&](Transaction& t) { return pipelines::show_run(t, call.actor, id, after); });
+}
+
+HttpResponse start_run(Call& call) {
+  const auto start = [&](Transaction& t) { return pipelines::start_run(t, call.actor, call.services.settings, call.body); };
+  return reply(await_run(call, call.services.metastore.write(start)), 202);
+}
+
+HttpResponse list_runs(Call& call) {
+  pipelines::RunFilter filter{.repository = call.text("repository"),
+                              .statuses = call.words("status"),
+                              .triggers = call.words("trigger"),
+                              .job = call.text("job")};
+  if (const std::string since = call.text("since"); !since.empty()) {
+    const auto time = parse_iso(since);
+    if (!time) throw Error(ErrorKind::invalid, "The parameter 'since' must be an ISO 8601 time with a zone.");
+    filter.since = to_iso(*time);
+  }
+  return reply_page(call, [&](Transaction& t) { return pipelines::list_runs(t, call.actor, filter, call.page()); });
+}
+
+HttpResponse show_run(Call& call) { return reply(await_run(call, call.path.at("run"))); }
+
+HttpResponse cancel_run(Call& call) {
+  call.services.metastore.write([&](Transaction& t) { pipelines::cancel_run(t, call.actor, call.path.at("run")); });
+  return show_run(call);
+}
+
+HttpResponse show_log(Call& call) {
+  const std::int64_t offset = call.integer("offset", 0, no_limit).value_or(0);
+  return reply(call.read([&](Transaction& t) {
+    return pipelines::task_log(t, call.actor, call.path.at("run"), call.path.at("asset"), offset);
+  }));
+}
+
+HttpResponse list_checks(Call& call) {
+  const metastore::Page page = call.services.metastore.read([&](Transaction& t) {
+    return pipelines::list_checks(t, call.actor, call.path["run"], call.text("table"), call.page(50, 1000));
+  });
+  return reply({{"items", page.items}, {"next_cursor", text_or_null(page.next_cursor)}});
+}
+
+}  // namespace
+
+std::vector<Route> project_routes() {
+  const std::string repositories = api + "/repositories";
+  const std::string& e = environment_path;
+  return {
+      {"POST", repositories, Action::manage_repository, "Register a repository.", add_repository},
+      {"GET", repositories, Action::manage_repository, "List repositories.", list_repositories},
+      {"GET", repositories + "/{name}", Action::manage_repository, "Show a repository.", show_repository},
+      {"PATCH", repositories + "/{name}", Action::manage_repository, "Change a repository.", update_repository},
+      {"DELETE", repositories + "/{name}", Action::manage_repository, "Remove a repository.", remove_repository},
+      {"POST", e + "/deploys", Action::deploy, "Deploy a commit, or try to.", submit_deploy},
+      {"POST", e + "/builds", Action::deploy, "Validate and record a working folder.", submit_build, Body::large_json},
+      {"GET", e + "/deploys", Action::read_environment, "List deploys.", list_deploys},
+      {"GET", e + "/deploys/{deploy}", Action::read_environment, "Show or wait for a deploy.", show_deploy},
+      {"GET", e + "/deployments", Action::read_environment, "List what is deployed.", list_deployments},
+      {"GET", e + "/project-versions/{version}", Action::read_environment, "Show a project version.", show_version},
+      {"POST", e + "/runs", Action::run, "Start a run.", start_run},
+      {"GET", e + "/runs", Action::read_environment, "List runs.", list_runs},
+      {"GET", e + "/runs/{run}", Action::read_environment, "Show or follow a run.", show_run},
+      {"POST", e + "/runs/{run}/cancel", Action::run, "Cancel a run.", cancel_run},
+      {"GET", e + "/runs/{run}/tasks/{asset}/log", Action::read_environment, "Read a task's log.", show_log},
+      {"GET", e + "/runs/{run}/checks", Action::read_environment, "List a run's check results.", list_checks},
+      {"GET", e + "/checks", Action::read_environment, "List check results.", list_checks},
+  };
+}
+
+}  // namespace lochan::server

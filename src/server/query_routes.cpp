@@ -1,0 +1,157 @@
+#include <format>
+#include <limits>
+
+#include "base/ids.h"
+#include "base/text.h"
+#include "pipelines/checks.h"
+#include "protocol/errors.h"
+#include "server/routes.h"
+
+namespace lochan::server {
+namespace {
+
+using access::Action;
+using metastore::Flush;
+
+constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
+
+Json await_query(const Call& call, const std::string& id, Deadline deadline) {
+  return call.await(id, deadline, [&](Transaction& t) { return call.services.queries.status(t, call.actor, id); }, is_finished);
+}
+
+// For routes that answer only when the work is done. If the client leaves or the server stops, the work is cancelled.
+Json require_success(const Call& call, const std::string& id) {
+  Json status;
+  while (!is_finished(status = await_query(call, id, deadline_in(Seconds(1))))) {
+    if (!call.request.has_client_left() && !call.services.metastore.signals().is_closed()) continue;
+    call.write([&](Transaction& t) { return call.services.queries.cancel(t, call.actor, id); });
+    throw Error(ErrorKind::unreachable, std::format("The server stopped waiting for query {}.", id));
+  }
+  if (status["error_type"].is_null()) return status;
+  throw Error(protocol::error_kind(text_of(status, "error_type")), text_of(status, "error_message"), text_or(status, "error_hint"));
+}
+
+// Nothing is promised until the query ends, and that transaction flushes this one too.
+HttpResponse accept(const Call& call, const std::function<std::string(Transaction&)>& submit) {
+  const Deadline deadline = call.wait_deadline();
+  return reply(await_query(call, call.services.metastore.write(submit, Flush::later), deadline), 202);
+}
+
+HttpResponse submit_query(Call& call) {
+  return accept(call, [&](Transaction& t) { return call.services.queries.submit_sql(t, call.actor, call.body); });
+}
+
+HttpResponse submit_check_rows(Call& call) {
+  return accept(call, [&](Transaction& t) {
+    return pipelines::submit_check_rows(t, call.actor, call.services.queries, call.path.at("run"), call.body);
+  });
+}
+
+HttpResponse list_queries(Call& call) {
+  const queue::QueryFilter filter{
+      .include_ended = call.flag("include_ended"), .statuses = call.words("status"), .submitter = call.text("submitter")};
+  return reply_page(call, [&](Transaction& t) { return queue::Queries::list(t, call.actor, filter, call.page()); });
+}
+
+HttpResponse show_query(Call& call) { return reply(await_query(call, call.path.at("query"), call.wait_deadline())); }
+
+HttpResponse cancel_query(Call& call) {
+  return reply(call.write([&](Transaction& t) { return call.services.queries.cancel(t, call.actor, call.path.at("query")); }));
+}
+
+HttpResponse download_result(Call& call) {
+  Services& services = call.services;
+  const auto wanted = protocol::ResultRequest::from_json(
+      {{"format", call.text("format", "arrow")}, {"max_rows", or_null(call.integer("max_rows", 0, no_limit))}});
+  // Each encoding serves one download, and the stored result can always give another.
+  const std::string id = services.metastore.write(
+      [&](Transaction& t) { return services.queries.submit_encoding(t, call.actor, call.path.at("query"), wanted); },
+      Flush::later);
+  require_success(call, id);
+  const std::string uri = services.scratch.encoded_result(id);
+  HttpResponse response{.content_type = std::string(wanted.media_type()), .file = services.scratch.store.open(uri)};
+  if (id != call.path.at("query")) services.scratch.store.discard(uri);
+  return response;
+}
+
+Json load_request(const Call& call, const std::string& mode, std::string_view usual_format) {
+  const std::string format = call.text("format", usual_format);
+  if (format != "csv" && format != "jsonl" && format != "parquet" && format != "arrow") {
+    throw Error(ErrorKind::invalid, std::format("{} is not a file format.", excerpt(format)), "Use csv, jsonl, parquet or arrow.");
+  }
+  if (mode != "create" && mode != "append" && mode != "replace") {
+    throw Error(ErrorKind::invalid, std::format("{} is not a mode.", excerpt(mode)), "Use create, append or replace.");
+  }
+  const std::string expected = call.text("expected_snapshot_id");
+  if (expected != "none") std::ignore = call.integer("expected_snapshot_id", -no_limit, no_limit);
+  Json file = {{"format", format},
+               {"file_name", call.text("file_name", "the upload")},
+               {"skip_rows", or_null(call.integer("skip_rows", 0, no_limit))}};
+  for (const char* name : {"delimiter", "encoding", "date_format"}) file[name] = call.text(name);
+  for (const char* name : {"decimal_comma", "no_header"}) file[name] = call.flag(name);
+  for (const char* name : {"null", "column"}) file[name] = call.texts(name);
+  return {{"file", file},
+          {"sources", call.texts("source")},
+          {"target",
+           {{"table", call.table().dotted()},
+            {"mode", mode},
+            {"evolve_schema", call.flag("evolve_schema") && mode != "create"},
+            {"create_missing", call.flag("create_missing") || expected == "none"},
+            {"expected_snapshot_id", expected}}}};
+}
+
+// Spools the body for a worker, and returns the id of the load.
+std::string submit_load(const Call& call, const Json& request) {
+  Services& services = call.services;
+  check_name(call.table().name, "table");
+  services.metastore.read([&](Transaction& t) { queue::Queries::check_load(t, call.actor, request); });
+  const auto check_size = [limit = services.settings.upload_bytes_max.value_or(no_limit)](std::uint64_t bytes) {
+    if (std::cmp_less_equal(bytes, limit)) return;
+    throw Error(ErrorKind::too_large, std::format("The file is over this instance's limit of {}.", counted(limit, "byte")),
+                "Split it, or raise LOCHAN_APPEND__MAX_BYTES.");
+  };
+  check_size(call.request.body_bytes.value_or(0));
+  std::string id = new_id();
+  const auto upload = services.scratch.store.create(services.scratch.upload(id), storage::Durability::scratch);
+  std::uint64_t bytes = 0;
+  call.request.read_body([&](std::string_view piece) {
+    check_size(bytes += piece.size());
+    upload->write(piece);
+  });
+  upload->finish();
+  services.metastore.write([&](Transaction& t) { services.queries.submit_load(t, call.actor, id, request); }, Flush::later);
+  return id;
+}
+
+HttpResponse load_file(Call& call) {
+  const std::string id = submit_load(call, load_request(call, call.text("mode", "create"), "csv"));
+  return reply(await_query(call, id, call.wait_deadline()), 202);
+}
+
+HttpResponse write_rows(Call& call) {
+  const std::string mode = call.request.method == "PUT" ? "replace" : "append";
+  const Json status = require_success(call, submit_load(call, load_request(call, mode, "arrow")));
+  Json written = pick(status, {"snapshot_id", "schema_diff"});
+  written.update({{"rows", status["rows_written"]}, {"files", status["files_written"]}});
+  return reply(written);
+}
+
+}  // namespace
+
+std::vector<Route> query_routes() {
+  const std::string queries = environment_path + "/queries";
+  return {
+      {"POST", queries, Action::submit_query, "Submit a query.", submit_query},
+      {"GET", queries, Action::submit_query, "List queries.", list_queries},
+      {"GET", queries + "/{query}", Action::submit_query, "Show or wait for one's own query.", show_query},
+      {"POST", queries + "/{query}/cancel", Action::submit_query, "Cancel a query.", cancel_query},
+      {"GET", queries + "/{query}/result", Action::submit_query, "Download a result.", download_result},
+      {"POST", table_path + "/load", Action::write_table, "Load a file.", load_file, Body::stream},
+      {"POST", table_path + "/data", Action::write_table, "Append rows and wait.", write_rows, Body::stream},
+      {"PUT", table_path + "/data", Action::write_table, "Replace the rows and wait.", write_rows, Body::stream},
+      {"POST", environment_path + "/runs/{run}/checks/rows", Action::submit_query, "Query the rows that a check found.",
+       submit_check_rows},
+  };
+}
+
+}  // namespace lochan::server

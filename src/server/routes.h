@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "access/rights.h"
+#include "server/call.h"
+
+namespace lochan::server {
+
+enum class Audience : std::uint8_t {
+  anyone,     // No token.
+  signed_in,  // Any principal. The answer holds only what they may see.
+  workers,
+};
+
+// An action is asked on the narrowest thing that the path names: table, namespace, environment or instance.
+using Right = std::variant<Audience, access::Action>;
+
+enum class Body : std::uint8_t {
+  json,
+  large_json,  // A project's files, or a worker's report.
+  stream,      // The handler reads it.
+};
+
+// A route is declared once. The check of its right and its line in the reference both come from here.
+struct Route {
+  std::string_view method;
+  std::string path;
+  Right right;
+  std::string_view summary;
+  HttpResponse (*handle)(Call&);
+  Body body = Body::json;
+};
+
+inline const std::string api = "/api/v1";
+inline const std::string environment_path = api + "/environments/{env}";
+inline const std::string namespace_path = environment_path + "/namespaces/{namespace}";
+inline const std::string table_path = namespace_path + "/tables/{table}";
+
+std::vector<Route> catalog_routes();
+std::vector<Route> query_routes();
+std::vector<Route> project_routes();
+std::vector<Route> worker_routes();
+
+std::span<const Route> all_routes();
+
+// Finds the route, authenticates, checks its right and runs it. Never throws.
+HttpResponse serve(Services& services, const HttpRequest& request);
+
+// [{method, path, right, summary}], and the same as the reference page.
+Json routes_json();
+std::string routes_markdown();
+
+}  // namespace lochan::server

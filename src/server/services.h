@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "base/settings.h"
+#include "catalog/lake.h"
+#include "pipelines/deploys.h"
+#include "pipelines/tasks.h"
+#include "queue/dispatcher.h"
+#include "queue/queries.h"
+
+namespace lochan::server {
+
+// Everything that routes and housekeeping act on.
+struct Services {
+  Services(const Settings& instance_settings, metastore::Metastore& shared_metastore, const queue::Scratch& shared_scratch,
+           std::string token_for_workers)
+      : settings(instance_settings),
+        metastore(shared_metastore),
+        scratch(shared_scratch),
+        worker_token(std::move(token_for_workers)) {}
+
+  const Settings& settings;
+  metastore::Metastore& metastore;
+  queue::Scratch scratch;
+  std::string worker_token;
+  catalog::Lake lake{metastore, scratch.store};
+  queue::Queries queries{settings, scratch};
+  pipelines::Deploys deploys{settings, scratch};
+  pipelines::Tasks tasks;
+  queue::Dispatcher dispatcher{
+      lake, {{queue::WorkKind::query, &queries}, {queue::WorkKind::deploy, &deploys}, {queue::WorkKind::task, &tasks}}};
+};
+
+}  // namespace lochan::server

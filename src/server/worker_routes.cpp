@@ -1,0 +1,43 @@
+#include "server/routes.h"
+
+// These serve Lochan's own workers, of the same release as the server. They are no part of the public API.
+namespace lochan::server {
+namespace {
+
+HttpResponse heartbeat(Call& call) {
+  return reply({{"cancel", call.services.dispatcher.heartbeat(call.path.at("worker"), integer_of(call.body, "slots"),
+                                                              texts_of(call.body, "known"), call.wait_deadline())}});
+}
+
+HttpResponse claim(Call& call) {
+  return reply(call.services.dispatcher.claim(call.path.at("worker"), integer_of(call.body, "slot"), call.wait_deadline(),
+                                              call.request.has_client_left));
+}
+
+HttpResponse resolve(Call& call) { return reply(call.services.dispatcher.resolve(call.path.at("lease"), call.body)); }
+
+HttpResponse report_progress(Call& call) {
+  call.services.dispatcher.report_progress(call.path.at("lease"), static_cast<double>(integer_of(call.body, "permille")) / 1000);
+  return no_content();
+}
+
+HttpResponse finish(Call& call) {
+  call.services.dispatcher.finish(call.path.at("lease"), call.body);
+  return no_content();
+}
+
+}  // namespace
+
+std::vector<Route> worker_routes() {
+  const std::string worker = api + "/workers/{worker}";
+  const std::string lease = api + "/leases/{lease}";
+  return {
+      {"POST", worker + "/heartbeat", Audience::workers, "Stay alive, and wait for work to cancel.", heartbeat},
+      {"POST", worker + "/claim", Audience::workers, "Wait for work.", claim},
+      {"POST", lease + "/resolve", Audience::workers, "Resolve tables as the work's principal.", resolve},
+      {"POST", lease + "/progress", Audience::workers, "Report progress.", report_progress},
+      {"POST", lease + "/finish", Audience::workers, "End the work, and commit what it wrote.", finish, Body::large_json},
+  };
+}
+
+}  // namespace lochan::server

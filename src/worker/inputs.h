@@ -1,0 +1,44 @@
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "worker/job.h"
+
+namespace lochan::worker {
+
+// The tables that a job reads, all resolved at one version of the metastore.
+class Inputs {
+ public:
+  struct Request {
+    std::vector<std::string> tables;
+    bool lists_catalog = false;
+    bool has_target = false;
+  };
+
+  Inputs(Job& job, const Request& request);
+
+  // Gives these tables, and those beneath views, to the session. Throws the error of one that cannot be read.
+  void open(std::span<const std::string> tables);
+
+  // Gives the session this in place of what the server has under that name.
+  void stage(engine::Relation relation);
+
+  [[nodiscard]] bool has_opened(const TableName& table) const { return opened_.contains(table.key()); }
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }  // Of those opened.
+  [[nodiscard]] const Json& sources() const { return sources_; }                  // The same as {id, snapshot_id}.
+
+  [[nodiscard]] const Json& relation(const std::string& table) const;
+  [[nodiscard]] const Json& target() const { return field(answer_, "target"); }
+
+ private:
+  Job& job_;
+  Json answer_ = Json::object();
+  std::set<std::string> opened_;
+  std::vector<std::string> names_;
+  Json sources_ = Json::array();
+};
+
+}  // namespace lochan::worker

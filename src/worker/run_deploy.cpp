@@ -1,0 +1,83 @@
+#include <algorithm>
+#include <format>
+
+#include "base/hash.h"
+#include "engine/statement.h"
+#include "project/load.h"
+#include "repository/repository.h"
+#include "worker/job.h"
+
+namespace lochan::worker {
+namespace {
+
+project::SqlFacts analyze(std::string_view sql) {
+  try {
+    engine::StatementFacts facts = engine::analyze(sql);
+    if (facts.is_explain) return {.error = "EXPLAIN is not allowed here."};
+    return {.tables = std::move(facts.tables),
+            .output_columns = std::move(facts.output_columns),
+            .normalized = std::move(facts.normalized)};
+  } catch (const engine::StatementError& error) {
+    return {.error = error.hint().empty() ? error.what() : std::format("{} {}", error.what(), error.hint()),
+            .error_line = error.line()};
+  }
+}
+
+repository::Checkout read_project(const Job& job) {
+  if (job.order.contains("path")) return repository::read_commit(text_of(job.order, "path"), text_of(job.order, "ref"));
+  repository::Checkout folder;
+  const Json upload = parse_json(job.resources.store.read(text_of(job.order, "upload_uri")));
+  for (const Json& file : list_of(upload, "files")) {
+    project::SourceFile source{.path = text_of(file, "path"), .content = text_of(file, "content")};
+    if (project::is_project_file(source.path)) folder.files.push_back(std::move(source));
+  }
+  std::ranges::sort(folder.files, {}, &project::SourceFile::path);
+  return folder;
+}
+
+// Returns {code_uri, code_sha256}.
+Json archive(const Job& job, const repository::Checkout& checkout) {
+  storage::Store& store = job.resources.store;
+  const std::string packed = repository::pack(checkout.files);
+  const std::string digest = sha256_hex(packed);
+  const std::string uri = std::format("{}/{}-{}.tar.gz", text_of(job.order, "code_folder"),
+                                      checkout.commit_sha.empty() ? "build" : checkout.commit_sha, digest);
+  // Two deploys of one commit write the same file, and a crash may have left half of it.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  if (!store.exists(uri) || store.read(uri) != packed) {
+    store.discard(uri);
+    store.write(uri, packed);
+  }
+  return {{"code_uri", uri}, {"code_sha256", digest}};
+}
+
+}  // namespace
+
+void run_deploy(Job& job) {
+  const Settings& settings = job.resources.settings;
+  const repository::Checkout checkout = read_project(job);
+  project::LoadedProject loaded = project::load_project(checkout.files, analyze,
+                                                        {.environment = text_of(job.order, "environment"),
+                                                         .retries_max = settings.retries_max,
+                                                         .timeout_max_seconds = settings.query_timeout.count(),
+                                                         .statement_chars_max = static_cast<std::size_t>(settings.statement_bytes_max)});
+  if (checkout.has_uncommitted_changes) {
+    loaded.warnings.emplace_back(
+        "The repository has uncommitted changes, and only commits are deployed. Commit them, or try them with `lochan build`.");
+  }
+  Json report = {{"commit_sha", text_or_null(checkout.commit_sha)},
+                 {"manifest", project::to_json(loaded.manifest)},
+                 {"warnings", loaded.warnings},
+                 {"hints", loaded.hints}};
+  for (const project::Problem& problem : loaded.problems) {
+    report["problems"].push_back({{"path", problem.path}, {"line", problem.line}, {"message", problem.message}});
+  }
+  for (const project::OutsideRead& read : loaded.outside_reads) {
+    report["outside_reads"].push_back({{"path", read.path}, {"line", read.line}, {"table", read.table}});
+  }
+  if (loaded.problems.empty() && text_of(job.order, "kind") != "dry_run") report.update(archive(job, checkout));
+  job.finish(std::move(report));
+}
+
+}  // namespace lochan::worker

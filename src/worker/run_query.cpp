@@ -1,0 +1,75 @@
+#include <format>
+
+#include "engine/results.h"
+#include "engine/statement.h"
+#include "worker/table_write.h"
+
+namespace lochan::worker {
+namespace {
+
+void encode(Job& job, Json& outcome) {
+  const std::string& uri = text_of(job.order, "encoded_uri");
+  engine::encode_result(job.session(), text_of(job.order, "stored_uri"),
+                        protocol::ResultRequest::from_json(job.order["result"]), uri);
+  outcome["encoded_bytes"] = job.resources.store.open(uri)->size();
+}
+
+void read(Job& job, const std::string& sql, const engine::StatementFacts& facts) {
+  Inputs inputs(job, {.tables = facts.tables, .lists_catalog = facts.lists_catalog});
+  inputs.open(facts.tables);
+  const Settings& settings = job.resources.settings;
+  const engine::ResultLimits limits{.rows_max = settings.result_rows_max, .bytes_max = settings.result_bytes_max};
+  Json outcome = {{"lineage", inputs.names()}};
+  outcome["row_count"] = engine::store_result(job.session(), *job.session().query(sql), text_of(job.order, "stored_uri"), limits);
+  if (job.order.contains("result")) encode(job, outcome);
+  job.finish({{"outcome", outcome}});
+}
+
+void write(Job& job, const std::string& sql, const engine::StatementFacts& facts) {
+  const Json& request = job.order["target"];
+  const TableName name = TableName::parse(text_of(request, "table"));
+  const std::string& mode = text_of(request, "mode");
+  const std::string watermark = text_or(request, "incremental_key");
+  if (facts.is_explain) throw Error(ErrorKind::invalid, "The result of EXPLAIN cannot be written to a table.");
+
+  Inputs::Request wanted{.tables = facts.tables, .lists_catalog = facts.lists_catalog, .has_target = true};
+  if (!watermark.empty()) wanted.tables.push_back(name.dotted());
+  Inputs inputs(job, wanted);
+  inputs.open(facts.tables);
+  const Json outcome = {{"lineage", inputs.names()}};
+  const Json sources = inputs.sources();
+  if (mode == "view") {
+    job.finish({{"change", plan_view(job, inputs, name, sql, facts)}, {"outcome", outcome}});
+    return;
+  }
+
+  TableWrite table(job, Target(name, inputs.target()), mode == "replace" ? iceberg::WriteKind::replace : iceberg::WriteKind::append);
+  if (mode == "create" && table.target().exists) {
+    throw Error(ErrorKind::already_exists, std::format("The table '{}' already exists.", name.dotted()),
+                "Use --mode replace or --mode append.");
+  }
+  if (!watermark.empty() && table.target().is_published) inputs.open(std::array{name.dotted()});
+  table.write_query(sql, watermark, flag_of(request, "evolve_schema"),
+                    "Cast the columns to the table's types, or let the table follow with --evolve-schema.");
+  table.commit(outcome, sources, inputs.has_opened(name));
+}
+
+}  // namespace
+
+void run_query(Job& job) {
+  if (text_of(job.order, "kind") == "encode") {
+    Json outcome;
+    encode(job, outcome);
+    job.finish({{"outcome", outcome}});
+    return;
+  }
+  const std::string& sql = text_of(job.order, "sql");
+  const engine::StatementFacts facts = engine::analyze(sql);
+  if (job.order.contains("target")) {
+    write(job, sql, facts);
+  } else {
+    read(job, sql, facts);
+  }
+}
+
+}  // namespace lochan::worker

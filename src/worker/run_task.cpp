@@ -1,0 +1,199 @@
+#include <algorithm>
+#include <format>
+
+#include "base/text.h"
+#include "engine/statement.h"
+#include "project/manifest.h"
+#include "worker/table_write.h"
+
+// Check, then publish: the build is staged where only this task can read it, and is committed only if no check blocks.
+namespace lochan::worker {
+namespace {
+
+using project::OnFailure;
+
+// So that the line numbers in DuckDB's errors are those of the file.
+std::string at_line(const std::string& sql, int line) { return std::string(std::max(line - 1, 0), '\n') + sql; }
+
+Error located(const Error& error, const project::Asset& asset) {
+  const std::string_view message = error.what();
+  const auto marker = message.rfind("\nLINE ");
+  const auto digits = marker == std::string_view::npos ? std::string_view() : message.substr(marker + 6);
+  const auto line = parse_integer(digits.substr(0, digits.find(':'))).value_or(asset.sql_line);
+  return {error.kind(), std::format("{}:{}: {}", asset.path, line, message), error.hint()};
+}
+
+// A check's result is shown to people who may not read the table, and only errors of binding are free of its values.
+std::string without_values(const Error& error) {
+  const std::string_view message = error.what();
+  const std::string_view heading = message.substr(0, message.find(':'));
+  if (!heading.ends_with(" Error") || heading == "Binder Error" || heading == "Catalog Error") return std::string(message);
+  return std::format("{}. `lochan check rows` shows it in full.", heading);
+}
+
+class Task {
+ public:
+  explicit Task(Job& job)
+      : job_(job),
+        name_(TableName::parse(text_of(job.order, "table"))),
+        asset_(job.order["asset"].is_null() ? std::nullopt : std::optional(project::asset_from_json(job.order["asset"]))),
+        checks_(read_checks(job.order)),
+        inputs_(job, request()) {}
+
+  void run() {
+    if (!asset_) {
+      check_source();
+    } else if (asset_->materialize == project::Materialize::view) {
+      build_view(*asset_);
+    } else {
+      build_table(*asset_);
+    }
+  }
+
+ private:
+  static std::vector<project::Check> read_checks(const Json& order) {
+    std::vector<project::Check> checks;
+    for (const Json& check : list_of(order, "checks")) checks.push_back(project::check_from_json(check));
+    return checks;
+  }
+
+  [[nodiscard]] Inputs::Request request() const {
+    Inputs::Request wanted{.has_target = asset_.has_value()};
+    const auto add = [&](const std::string& sql, const std::vector<std::string>& reads) {
+      wanted.tables.insert(wanted.tables.end(), reads.begin(), reads.end());
+      wanted.lists_catalog = wanted.lists_catalog || engine::analyze(sql).lists_catalog;
+    };
+    for (const project::Check& check : checks_) add(check.sql, check.reads);
+    if (!asset_) return wanted;
+    // Checks read the staged table, so the published one matters only to the asset itself.
+    std::erase_if(wanted.tables, [&](const std::string& table) { return to_lower(table) == name_.key(); });
+    add(asset_->sql, asset_->reads);
+    if (!asset_->watermark.empty()) wanted.tables.push_back(name_.dotted());
+    return wanted;
+  }
+
+  template <typename Build>
+  void build(const project::Asset& asset, const Build& steps) {
+    inputs_.open(asset.reads);
+    if (!asset.reads.empty()) job_.log(std::format("Reading {}.", join(inputs_.names(), ", ")));
+    try {
+      steps(at_line(asset.sql, asset.sql_line));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::invalid && error.kind() != ErrorKind::schema_mismatch) throw;
+      throw located(error, asset);
+    }
+  }
+
+  void check_source() {
+    const Json& source = inputs_.relation(name_.dotted());
+    run_checks();
+    if (source["view_sql"].is_null()) note_checked(source["id"], source["columns"], field(source, "snapshot"));
+    job_.finish(report_);
+  }
+
+  void build_view(const project::Asset& asset) {
+    Json change;
+    build(asset, [&](const std::string& sql) { change = plan_view(job_, inputs_, name_, sql, engine::analyze(sql)); });
+    run_checks();
+    if (is_blocked_) {
+      report_["rollback_outcome"] = "not_a_table";
+    } else {
+      report_["change"] = change;
+    }
+    job_.log(is_blocked_ ? "The view was left as it was." : "Publishing the view.");
+    job_.finish(report_);
+  }
+
+  void build_table(const project::Asset& asset) {
+    const bool appends = asset.write == project::Write::append;
+    TableWrite table(job_, Target(name_, inputs_.target()), appends ? iceberg::WriteKind::append : iceberg::WriteKind::replace);
+    Json sources;
+    build(asset, [&](const std::string& sql) {
+      sources = inputs_.sources();
+      if (appends && table.target().is_published) inputs_.open(std::array{name_.dotted()});
+      table.write_query(sql, asset.watermark, asset.evolve_schema,
+                        "Cast the columns to the table's types, or set `evolve_schema: true` in the asset's header.");
+    });
+    Json change = table.plan();
+    job_.log(std::format("Staged {}.", counted(table.row_count(), "row")));
+    if (!checks_.empty()) check_staged(table.staged());
+    if (is_blocked_) {
+      withhold(table);
+      return;
+    }
+    change.update({{"sources", sources}, {"state", is_kept_ ? "kept" : "published"}});
+    report_.update({{"change", std::move(change)}, {"rows_written", table.row_count()}});
+    job_.log(is_kept_ ? "Publishing, marked as kept." : "Publishing.");
+    job_.finish(report_);
+  }
+
+  void check_staged(const iceberg::TableMetadata& staged) {
+    const iceberg::Snapshot* snapshot = staged.current_snapshot();
+    engine::Relation relation{.name = name_, .fields = staged.schema().fields};
+    if (snapshot != nullptr) relation.snapshot = *snapshot;
+    inputs_.stage(std::move(relation));
+    run_checks();
+    note_checked(staged.uuid, iceberg::schema_to_json(staged.schema()), snapshot != nullptr ? Json::parse(snapshot->json) : Json());
+  }
+
+  // The staged files stay for `check rows`. A table that did not exist is registered, but cannot be read.
+  void withhold(TableWrite& table) {
+    const Target& target = table.target();
+    const char* undone = table.files().empty() ? "nothing_written" : "rolled_back";
+    report_.update({{"staged_files", table.files()}, {"rollback_outcome", target.is_published ? undone : "unpublished"}});
+    if (!target.exists) {
+      report_["change"] = table.plan_empty_table();
+      report_["change"]["state"] = "not_published";
+    }
+    job_.log("Nothing was published.");
+    job_.finish(report_);
+    table.hand_over_files();
+  }
+
+  void note_checked(const Json& table_id, const Json& schema, const Json& snapshot) {
+    report_["checked"] = {{"table_id", table_id}, {"schema", schema}, {"snapshot", snapshot}};
+  }
+
+  void run_checks() {
+    for (const project::Check& check : checks_) {
+      Json result = run_check(check);
+      const bool has_passed = result["outcome"] == "passed";
+      is_blocked_ = is_blocked_ || (!has_passed && check.on_failure == OnFailure::block);
+      is_kept_ = is_kept_ || (!has_passed && check.on_failure == OnFailure::keep);
+      report_["checks"].push_back(std::move(result));
+    }
+  }
+
+  Json run_check(const project::Check& check) {
+    Json result = {{"name", check.name}, {"path", check.path}, {"on_failure", to_string(check.on_failure)}, {"started_at", iso_now()}};
+    try {
+      inputs_.open(check.reads);
+      const std::int64_t bad_rows = job_.session().count(at_line(check.sql, check.sql_line));
+      const char* failure = check.on_failure == OnFailure::warn ? "warned" : "failed";
+      result.update({{"outcome", bad_rows == 0 ? "passed" : failure}, {"failing_rows", bad_rows}});
+      job_.log(std::format("Check {} {}: {}.", check.name, text_of(result, "outcome"), counted(bad_rows, "bad row")));
+    } catch (const Error& error) {
+      // These say nothing about the data, so the attempt fails instead of the check.
+      if (error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::storage) throw;
+      result.update({{"outcome", "errored"}, {"error", without_values(error)}});
+      job_.log(std::format("Check {} errored: {}", check.name, text_of(result, "error")));
+    }
+    result["finished_at"] = iso_now();
+    return result;
+  }
+
+  Job& job_;
+  TableName name_;
+  std::optional<project::Asset> asset_;
+  std::vector<project::Check> checks_;
+  Inputs inputs_;
+  Json report_ = Json::object();
+  bool is_blocked_ = false;
+  bool is_kept_ = false;
+};
+
+}  // namespace
+
+void run_task(Job& job) { Task(job).run(); }
+
+}  // namespace lochan::worker

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/statement.h"
+#include "iceberg/snapshot_writer.h"
+#include "worker/inputs.h"
+
+namespace lochan::worker {
+
+// A table as it stood when a job resolved it for writing.
+struct Target {
+  // Throws `conflict` if the name belongs to a view.
+  Target(TableName table, const Json& resolved);
+
+  TableName name;
+  bool exists = false;
+  bool is_published = false;
+  iceberg::TableMetadata metadata;
+};
+
+// Rows written for a table but not yet part of it. The files are removed with this object, unless a commit may have
+// taken them or they were handed over.
+class TableWrite {
+ public:
+  TableWrite(Job& job, Target target, iceberg::WriteKind kind);
+  TableWrite(const TableWrite&) = delete;
+  TableWrite& operator=(const TableWrite&) = delete;
+  ~TableWrite();
+
+  [[nodiscard]] const Target& target() const { return target_; }
+
+  // The schema follows the rows as far as `evolution` lets it; with `exact`, values are cast to the table's types.
+  // `evolve_hint` tells the user how to allow more. Columns named in `chosen_types` count as having those types.
+  void write(engine::Rows& rows, iceberg::Evolution evolution, std::string_view evolve_hint,
+             const std::vector<iceberg::Field>& chosen_types = {});
+  // With a watermark column, only the rows above the table's highest value.
+  void write_query(std::string_view sql, const std::string& watermark, bool evolves, std::string_view evolve_hint);
+
+  // The change that publishes the rows on top of the target, as catalog::commit takes it.
+  Json plan();
+  // The table as that change would leave it.
+  [[nodiscard]] iceberg::TableMetadata staged() const;
+  // The change that creates the table with no rows.
+  Json plan_empty_table();
+
+  // Publishes and ends the job. If the rows do not depend on the table's content, a conflict only makes it plan again.
+  void commit(Json outcome, const Json& sources, bool depends_on_content);
+
+  [[nodiscard]] Json outcome() const;
+  [[nodiscard]] std::int64_t row_count() const;
+  [[nodiscard]] std::vector<std::string> files() const;
+  void hand_over_files() { owns_files_ = false; }
+
+ private:
+  void discard_plan();
+  [[nodiscard]] Json change_of(const iceberg::Commit& commit) const;
+
+  Job& job_;
+  Target target_;
+  iceberg::TableChange change_;
+  iceberg::PlannedCommit planned_;
+  std::string watermark_bound_;
+  bool owns_files_ = true;
+};
+
+// Binds a view's SQL and stages the view for checks. Returns the change that publishes it.
+Json plan_view(Job& job, Inputs& inputs, const TableName& name, const std::string& sql, const engine::StatementFacts& facts);
+
+}  // namespace lochan::worker
