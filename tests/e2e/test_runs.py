@@ -58,7 +58,7 @@ def test_selection(lochan, project):
 
 
 def test_a_failure_stops_only_what_depends_on_it(lochan, project):
-    project.deploy(CHAIN | {"assets/silver/b.sql": "SELECT n + error('on purpose')::INT AS n FROM bronze.a"})
+    project.deploy(CHAIN | {"assets/silver/b.sql": "SELECT if(n > 0, error('on purpose'), n) AS n FROM bronze.a"})
     run = project.run(code=1)
     assert statuses(run) == {
         "bronze.a": "succeeded",

@@ -200,7 +200,7 @@ def test_show_describe_explain_and_information_schema(lochan, orders):
         ("SELECT count(*) FROM bronze.orders AS a JOIN bronze.orders AS b ON a.id < b.id; -- A comment.", 3),
         ("SELECT count(*) FROM bronze.orders", 3),
         ("""SELECT '{"a": [7]}'::JSON ->> '$.a[0]'""", "7"),
-        ("SELECT hour(timezone('Asia/Tokyo', TIMESTAMPTZ '2031-05-05 00:00+00'))", 9),
+        ("SELECT hour(timezone('Asia/Tokyo', TIMESTAMPTZ '2031-05-05 00:00:00+00'))", 9),
     ],
 )
 def test_the_dialect_is_duckdbs(lochan, orders, query, expected):

@@ -1,0 +1,1 @@
+"""Benchmarks of Lochan beside its peers. Run them with `./dev bench`."""

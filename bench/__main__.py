@@ -1,0 +1,42 @@
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import appends, assets, load_memory, startup, tpch
+from bench.measure import Figure, Options, describe_machine, markdown_table
+
+BENCHMARKS = {"startup": startup, "tpch": tpch, "assets": assets, "appends": appends, "load_memory": load_memory}
+
+
+def main() -> int:
+    summaries = (f"  {name:<12} {str(module.__doc__).splitlines()[0]}" for name, module in BENCHMARKS.items())
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description="Prints medians as a Markdown table. The exit code is 1 if a target is missed.",
+        epilog="benchmarks:\n" + "\n".join(summaries),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("name", nargs="?", choices=BENCHMARKS, metavar="NAME", help="one benchmark; all by default")
+    parser.add_argument("--scale", type=float, default=10, help="the TPC-H scale factor (default: 10)")
+    parser.add_argument("--gigabytes", type=float, default=10, help="the size of the larger CSV file (default: 10)")
+    arguments = parser.parse_args()
+
+    data = Path(os.environ["LOCHAN_BENCH_DATA"])
+    data.mkdir(parents=True, exist_ok=True)
+    machine = describe_machine()
+    figures: list[Figure] = []
+    try:
+        for name in [arguments.name] if arguments.name else BENCHMARKS:
+            print(f"==> {name}", file=sys.stderr)
+            with tempfile.TemporaryDirectory(dir=data, prefix="scratch-") as scratch:
+                figures += BENCHMARKS[name].run(Options(data, Path(scratch), arguments.scale, arguments.gigabytes))
+    finally:
+        if figures:
+            print(f"\n{machine}\n\n{markdown_table(figures)}")
+    return 1 if any(figure.is_missed for figure in figures) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
