@@ -101,9 +101,12 @@ char detect_delimiter(Input& input, std::int64_t lines_to_skip) {
     scores.back() = 0;
   }
   const auto best = std::ranges::max_element(scores);
-  if (*best == 0) {  // One column, or quotes that the full pass will report.
-    if (samples.back().size() == row_count) return decimal_comma ? ';' : ',';
-    return candidates[std::ranges::max_element(samples, {}, &Sample::size) - samples.begin()];
+  if (*best == 0) {
+    // A delimiter that breaks the first row occurs in it: reading with that one reports the fault.
+    for (std::size_t i = samples.size(); i-- > 0;) {
+      if (samples[i].empty()) return candidates[i];
+    }
+    return decimal_comma ? ';' : ',';  // One column.
   }
   const char delimiter = candidates[best - scores.begin()];
   const auto rival = std::find(best + 1, scores.end(), *best);

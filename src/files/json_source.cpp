@@ -128,9 +128,9 @@ class Shape {
       for (Shape& field : fields_) plan_.children.push_back(std::move(field).settle(agreed));
     }
     if (is_mixed && plan_.type.kind == TypeKind::string && !plan_.is_chosen) {
-      plan_.as_json = true;
-      survey_->input.notice(
-          std::format("Column {} has values of several types, so it holds their JSON text.", excerpt(plan_.path)));
+      plan_.as_json = !plan_.is_given;  // Quotes would set these strings apart from those already in the table.
+      survey_->input.notice(std::format("Column {} has values of several types, so {} stored as JSON text.",
+                                        excerpt(plan_.path), plan_.as_json ? "all are" : "all but strings are"));
     }
     return std::move(plan_);
   }

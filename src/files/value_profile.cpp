@@ -19,6 +19,16 @@ std::optional<Choice> sole_choice(const std::array<bool, 2>& votes) {
 
 bool is_one_of(TypeKind kind, std::initializer_list<TypeKind> kinds) { return std::ranges::contains(kinds, kind); }
 
+// 12 kg, 5%, $1.50 or 3 €.
+bool has_unit(std::string_view text) {
+  constexpr std::size_t unit_bytes_max = 5;
+  const auto first = text.find_first_of("0123456789");
+  if (first == std::string_view::npos || (first > 0 && is_letter(text[first - 1]))) return false;
+  const std::string_view number = text.substr(first, text.find_last_of("0123456789") + 1 - first);
+  return text.size() - number.size() <= unit_bytes_max &&
+         (parse_number(number, DecimalMark::point) || parse_number(number, DecimalMark::comma));
+}
+
 void explain_text(Input& input, const ColumnPlan& column, std::string_view text, std::int64_t line,
                   std::string_view reason) {
   input.notice(
@@ -98,7 +108,7 @@ void ValueProfile::weigh_text(std::string_view text, std::int64_t line) {
 void ValueProfile::sample(std::string_view text) {
   if (is_missing_marker(text)) return;
   ++sampled_;
-  sampled_typed_ += static_cast<int>(looks_typed(text, rules_->moments));
+  sampled_typed_ += static_cast<int>(looks_typed(text, rules_->moments) || has_unit(text));
 }
 
 void ValueProfile::add_json_number(std::string_view text, std::int64_t line) {
@@ -178,7 +188,7 @@ void ValueProfile::settle_number(ColumnPlan& column, const Spelling& of_file, In
   }
   if (!spelling_.mark && !ambiguous) mark = DecimalMark::point;  // No value has a mark.
   const NumberRange& range = ranges_[std::to_underlying(*mark)];
-  if (!range.any_finite || (rules_->is_csv && range.any_code && !range.any_real)) return;
+  if (rules_->is_csv && (!range.any_finite || (range.any_code && !range.any_real))) return;
   if (mark == DecimalMark::comma && !rules_->mark) {
     if (!range.any_real && of_file.mark != DecimalMark::comma) return;
     const Example& example = decided_mark_ ? decided_mark_ : ambiguous;
