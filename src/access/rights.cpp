@@ -57,8 +57,8 @@ Caller Caller::load(Transaction& transaction, const std::string& principal_id) {
 }
 
 bool Caller::may(Action action, const Scope& scope) const {
-  return std::ranges::any_of(grants_,
-                             [&](const Grant& grant) { return action <= grant.last_action && covers(grant.scope, scope); });
+  return std::ranges::any_of(
+      grants_, [&](const Grant& grant) { return action <= grant.last_action && covers(grant.scope, scope); });
 }
 
 void Caller::require(Action action, const Scope& scope, std::string_view subject) const {

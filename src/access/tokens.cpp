@@ -45,11 +45,13 @@ std::string bootstrap_admin(Transaction& transaction) {
     id = new_id();
     transaction.insert("principals",
                        {{"id", id}, {"name", "admin"}, {"key", "admin"}, {"type", "USER"}, {"created_at", iso_now()}});
-    transaction.insert("grants", {{"id", new_id()}, {"principal_id", id}, {"role", "ADMIN"}, {"granted_at", iso_now()}});
+    transaction.insert("grants",
+                       {{"id", new_id()}, {"principal_id", id}, {"role", "ADMIN"}, {"granted_at", iso_now()}});
     audit(transaction, "PRINCIPAL_CREATED", id, {}, {{"name", "admin"}});
   } else {
-    transaction.execute("UPDATE tokens SET revoked_at = ?1 WHERE principal_id = ?2 AND name = ?3 AND revoked_at IS NULL",
-                        {iso_now(), id, bootstrap_token_name});
+    transaction.execute(
+        "UPDATE tokens SET revoked_at = ?1 WHERE principal_id = ?2 AND name = ?3 AND revoked_at IS NULL",
+        {iso_now(), id, bootstrap_token_name});
     audit(transaction, "BOOTSTRAP_ADMIN_RESTORED", id, {}, Json::object());
   }
   return issue_token(transaction, id, bootstrap_token_name);

@@ -54,9 +54,9 @@ std::string TableName::sql() const { return sql_identifier(namespace_path) + '.'
 void check_name(std::string_view name, std::string_view what) {
   if (name.empty() || name.size() > name_bytes_max || trim(name) != name || !has_only_name_characters(name) ||
       !is_composed(std::string(name))) {
-    throw Error(ErrorKind::invalid, std::format("{} is not a valid {} name.", excerpt(name), what),
-                std::format("Use up to {} letters, digits, '_', '-' and inner spaces, in Unicode form NFC.",
-                            name_bytes_max));
+    throw Error(
+        ErrorKind::invalid, std::format("{} is not a valid {} name.", excerpt(name), what),
+        std::format("Use up to {} letters, digits, '_', '-' and inner spaces, in Unicode form NFC.", name_bytes_max));
   }
 }
 

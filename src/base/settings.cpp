@@ -92,11 +92,13 @@ Settings Settings::from_variables() {
   s.worker_slots = small_setting("WORKER__SLOTS", 1, 256, s.worker_slots);
   s.query_threads = small_setting("QUERY_LIMITS__THREADS", 1, 1024, usable_cores());
   // All slots together stay within the machine, with room for the page cache.
-  s.query_memory_bytes = size_setting("QUERY_LIMITS__MEMORY_LIMIT").value_or(machine_memory_bytes() * 3 / 4 / s.worker_slots);
+  s.query_memory_bytes =
+      size_setting("QUERY_LIMITS__MEMORY_LIMIT").value_or(machine_memory_bytes() * 3 / 4 / s.worker_slots);
   s.query_spill_bytes = size_setting("QUERY_LIMITS__MAX_TEMP_DIRECTORY_SIZE").value_or(100'000'000'000);
   s.query_timeout = time_setting("QUERY_LIMITS__TIMEOUT_SECONDS", s.query_timeout);
   s.kill_grace = time_setting("QUERY_LIMITS__KILL_GRACE_SECONDS", s.kill_grace);
-  s.statement_bytes_max = count_setting("QUERY_LIMITS__MAX_STATEMENT_CHARS", 1, 1 << 30).value_or(s.statement_bytes_max);
+  s.statement_bytes_max =
+      count_setting("QUERY_LIMITS__MAX_STATEMENT_CHARS", 1, 1 << 30).value_or(s.statement_bytes_max);
   s.result_rows_max = count_setting("QUERY_LIMITS__MAX_RESULT_ROWS", 1, 1LL << 60);
   s.result_bytes_max = size_setting("QUERY_LIMITS__MAX_RESULT_BYTES");
   s.upload_bytes_max = size_setting("APPEND__MAX_BYTES");

@@ -161,17 +161,21 @@ std::string table_location(const Environment& environment, const TableName& name
 void commit(Lake& lake, const Actor& actor, const WriteTarget& target, const Json& change,
             const std::function<void(Transaction&)>& also) {
   const std::scoped_lock turn(lake.commit_mutex(target.name));
-  const auto current = lake.metastore.read([&](Transaction& transaction) { return check_writable(transaction, actor, target); });
+  const auto current =
+      lake.metastore.read([&](Transaction& transaction) { return check_writable(transaction, actor, target); });
   const bool is_view = change.contains("view");
   if (current && current->is_view() != is_view) throw changed_meanwhile(target.name);
-  Version version = is_view ? next_view(current, change["view"]) : next_table(lake, actor, target.name, current, change);
+  Version version =
+      is_view ? next_view(current, change["view"]) : next_table(lake, actor, target.name, current, change);
   set_state(version.columns, target, current, change);
 
   bool is_refused = true;
   try {
     lake.metastore.write([&](Transaction& transaction) {
       const auto latest = check_writable(transaction, actor, target);
-      const auto pointer = [](const auto& table) { return table ? pick(table->row, {"id", "metadata_location"}) : Json(); };
+      const auto pointer = [](const auto& table) {
+        return table ? pick(table->row, {"id", "metadata_location"}) : Json();
+      };
       if (pointer(latest) != pointer(current)) throw changed_meanwhile(target.name);
       if (!current) insert_table(transaction, actor, target.name, version);
       if (current && !version.columns.empty()) transaction.update("tables", version.id, version.columns);
@@ -185,7 +189,8 @@ void commit(Lake& lake, const Actor& actor, const WriteTarget& target, const Jso
       throw;
     }
     // A COMMIT that fails may still have landed, so nobody may delete a file on our word.
-    throw Error(ErrorKind::unreachable, std::format("The commit may or may not have landed. {}", error.what()), error.hint());
+    throw Error(ErrorKind::unreachable, std::format("The commit may or may not have landed. {}", error.what()),
+                error.hint());
   }
   if (version.metadata) lake.remember(text_of(version.columns, "metadata_location"), version.metadata);
   for (const std::string& file : version.obsolete_files) lake.store.discard(file);
@@ -193,7 +198,8 @@ void commit(Lake& lake, const Actor& actor, const WriteTarget& target, const Jso
 
 Json create_empty_table(Lake& lake, const Actor& actor, const TableName& name, const Json& columns) {
   if (columns.size() > declared_columns_max) {
-    throw Error(ErrorKind::invalid, std::format("A table can be declared with at most {} columns.", declared_columns_max));
+    throw Error(ErrorKind::invalid,
+                std::format("A table can be declared with at most {} columns.", declared_columns_max));
   }
   std::vector<iceberg::Field> fields;
   for (const Json& column : columns) {
@@ -208,9 +214,11 @@ Json create_empty_table(Lake& lake, const Actor& actor, const TableName& name, c
   const iceberg::Commit planned = iceberg::plan_commit(lake.store, unused, base, change, now_ms()).commit;
   Json shown;
   try {
-    commit(lake, actor, {.name = name}, {{"table_id", id}, {"requirements", planned.requirements}, {"updates", planned.updates}},
+    commit(lake, actor, {.name = name},
+           {{"table_id", id}, {"requirements", planned.requirements}, {"updates", planned.updates}},
            [&](Transaction& transaction) {
-             shown = show_table(transaction, actor, Table::of(transaction.row("SELECT * FROM tables WHERE id = ?1", {id})));
+             shown =
+                 show_table(transaction, actor, Table::of(transaction.row("SELECT * FROM tables WHERE id = ?1", {id})));
            });
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::commit_conflict) throw;

@@ -10,10 +10,10 @@ namespace lochan::catalog {
 // What a piece of work may write, fixed when it is queued.
 struct WriteTarget {
   TableName name;
-  std::string written_by;       // The id of the query or task.
+  std::string written_by;  // The id of the query or task.
   bool creates_namespace = false;
-  std::string repository;       // Of a task.
-  Json project_docs;            // Of a task: {description, columns}.
+  std::string repository;  // Of a task.
+  Json project_docs;       // Of a task: {description, columns}.
 
   static WriteTarget from_json(const Json& json);
   [[nodiscard]] Json to_json() const;

@@ -27,8 +27,9 @@ Json environment_json(const Json& row) {
 // Clean-up in one environment must never meet another's files.
 void check_no_overlap(Transaction& transaction, const std::string& root) {
   const auto lies_in_folders_of = [](const std::string& inner, const std::string& outer) {
-    return inner == outer || std::ranges::any_of(std::array{"/managed/", "/raw/", "/artifacts/", "/_artifacts/"},
-                                                 [&](const char* own) { return (inner + '/').starts_with(outer + own); });
+    return inner == outer ||
+           std::ranges::any_of(std::array{"/managed/", "/raw/", "/artifacts/", "/_artifacts/"},
+                               [&](const char* own) { return (inner + '/').starts_with(outer + own); });
   };
   for (const Json& other : transaction.rows("SELECT name, storage_root FROM environments")) {
     const std::string& other_root = text_of(other, "storage_root");
@@ -55,7 +56,8 @@ access::Scope Actor::scope(std::string_view namespace_path, std::string table_id
 void Actor::audit(Transaction& transaction, std::string_view event_type, const TableName& subject,
                   const Json& detail) const {
   access::audit(transaction, event_type, caller.id,
-                {.environment = environment.name, .namespace_path = subject.namespace_path, .table = subject.name}, detail);
+                {.environment = environment.name, .namespace_path = subject.namespace_path, .table = subject.name},
+                detail);
 }
 
 // One location must have one spelling, or a clean-up could take live files for strays.
@@ -63,9 +65,12 @@ std::string checked_storage_root(std::string_view root) {
   const auto refuse = [&](std::string_view why, std::string hint) {
     return Error(ErrorKind::invalid, std::format("The storage root '{}' {}.", root, why), std::move(hint));
   };
-  const auto is_odd = [](unsigned char c) { return c < ' ' || std::string_view("%*?[]#\\").contains(static_cast<char>(c)); };
+  const auto is_odd = [](unsigned char c) {
+    return c < ' ' || std::string_view("%*?[]#\\").contains(static_cast<char>(c));
+  };
   if (std::ranges::any_of(root, is_odd)) {
-    throw refuse("holds a percent escape, a wildcard, '#', '\\' or a control character", "Write the folder's plain name.");
+    throw refuse("holds a percent escape, a wildcard, '#', '\\' or a control character",
+                 "Write the folder's plain name.");
   }
   const auto colon = root.find(':');
   const bool has_scheme = colon != std::string_view::npos && !root.substr(0, colon).contains('/');
@@ -73,7 +78,8 @@ std::string checked_storage_root(std::string_view root) {
   if (scheme == "s3a" || scheme == "s3n") scheme = "s3";
   std::string_view rest = has_scheme ? root.substr(colon + 1) : root;
   if (scheme == "file" && rest.starts_with("//localhost/")) rest.remove_prefix(11);
-  if (scheme == "file" && (!rest.starts_with('/') || (has_scheme && rest.starts_with("//") && !rest.starts_with("///")))) {
+  if (scheme == "file" &&
+      (!rest.starts_with('/') || (has_scheme && rest.starts_with("//") && !rest.starts_with("///")))) {
     throw refuse("is not an absolute path", "Write it as file:///path/to/folder, with three slashes.");
   }
   std::string path = ("/" / std::filesystem::path(rest).relative_path()).lexically_normal();
@@ -83,7 +89,8 @@ std::string checked_storage_root(std::string_view root) {
   if (root != canonical && root != canonical + '/') {
     throw refuse(std::format("is not canonical; its right spelling is {}", canonical), {});
   }
-  if (scheme != "file") throw refuse("is not on a file system, which is all that this version serves", "Use file:///….");
+  if (scheme != "file")
+    throw refuse("is not on a file system, which is all that this version serves", "Use file:///….");
   return canonical;
 }
 
@@ -125,7 +132,8 @@ Environment require_environment(Transaction& transaction, const access::Caller& 
   const Json row = transaction.row("SELECT id, name, storage_root FROM environments WHERE key = ?1", {to_lower(name)});
   if (!row.is_null()) return environment_of(row);
   std::vector<std::string> visible;
-  for (const Json& environment : list_environments(transaction, caller)) visible.push_back(text_of(environment, "name"));
+  for (const Json& environment : list_environments(transaction, caller))
+    visible.push_back(text_of(environment, "name"));
   const std::string near = suggestion(name, visible);
   throw Error(ErrorKind::not_found, std::format("There is no environment {}.", excerpt(name)),
               near.empty() ? "See `lochan env list`." : near);

@@ -35,7 +35,8 @@ void check_readable(const Table& table, const Json& context) {
   }
 }
 
-Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const std::string& name, const Json& context) {
+Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const std::string& name,
+                 const Json& context) {
   const Table table = require_table(transaction, actor, name);
   Json relation = outline(table);
   if (const Json& checked = field(context, "checked"); text_or(checked, "table_id") == table.id) {
@@ -46,7 +47,8 @@ Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const
   check_readable(table, context);
   if (table.is_view()) return relation;
   const auto metadata = lake.metadata(table);
-  if (const iceberg::Snapshot* snapshot = metadata->current_snapshot()) relation["snapshot"] = Json::parse(snapshot->json);
+  if (const iceberg::Snapshot* snapshot = metadata->current_snapshot())
+    relation["snapshot"] = Json::parse(snapshot->json);
   return relation;
 }
 
@@ -57,7 +59,8 @@ Json write_access(Lake& lake, Transaction& transaction, const Actor& actor, cons
     return {{"id", id}, {"location", table_location(actor.environment, target.name, id)}};
   }
   Json answer = pick(table->row, {"id", "location", "kind", "state"});
-  if (!table->is_view()) answer["metadata"] = iceberg::serialize_metadata(iceberg::current_view(*lake.metadata(*table)));
+  if (!table->is_view())
+    answer["metadata"] = iceberg::serialize_metadata(iceberg::current_view(*lake.metadata(*table)));
   return answer;
 }
 

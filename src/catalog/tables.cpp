@@ -36,7 +36,8 @@ Json columns_of(const Table& table) {
     }
   } else {
     for (const iceberg::Field& column : iceberg::schema_from_json(table.row["columns"]).fields) {
-      columns.push_back({{"name", column.name}, {"type", iceberg::type_name(column.type)}, {"nullable", !column.required}});
+      columns.push_back(
+          {{"name", column.name}, {"type", iceberg::type_name(column.type)}, {"nullable", !column.required}});
     }
   }
   const Json& texts = field(field(table.row, "project_docs"), "columns");
@@ -74,7 +75,8 @@ void add_references(Transaction& transaction, const Actor& actor, const Table& t
 }  // namespace
 
 Table Table::of(Json row) {
-  Table table{.id = text_of(row, "id"), .name = {.namespace_path = text_of(row, "namespace"), .name = text_of(row, "name")}};
+  Table table{.id = text_of(row, "id"),
+              .name = {.namespace_path = text_of(row, "namespace"), .name = text_of(row, "name")}};
   table.row = std::move(row);
   return table;
 }
@@ -83,7 +85,8 @@ bool Table::allows(const Actor& actor, Action action) const {
   return actor.caller.may(action, actor.scope(name.namespace_path, id));
 }
 
-std::optional<Table> find_table(Transaction& transaction, const Environment& environment, std::string_view dotted_name) {
+std::optional<Table> find_table(Transaction& transaction, const Environment& environment,
+                                std::string_view dotted_name) {
   Json row = transaction.row("SELECT * FROM tables WHERE environment_id = ?1 AND key = ?2 AND dropped_at IS NULL",
                              {environment.id, to_lower(dotted_name)});
   if (row.is_null()) return std::nullopt;
@@ -94,8 +97,9 @@ Error table_not_found(Transaction& transaction, const Actor& actor, std::string_
   const std::string bare_name = to_lower(dotted_name.substr(dotted_name.rfind('.') + 1));
   std::vector<std::string> names;
   std::string elsewhere;
-  for (Json& row : transaction.rows("SELECT id, namespace, name FROM tables WHERE environment_id = ?1 AND dropped_at IS NULL",
-                                    {actor.environment.id})) {
+  for (Json& row :
+       transaction.rows("SELECT id, namespace, name FROM tables WHERE environment_id = ?1 AND dropped_at IS NULL",
+                        {actor.environment.id})) {
     const Table table = Table::of(std::move(row));
     if (!table.allows(actor, Action::read_table)) continue;
     names.push_back(table.name.dotted());
@@ -114,15 +118,18 @@ Table require_table(Transaction& transaction, const Actor& actor, std::string_vi
 }
 
 std::vector<Table> readable_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path) {
-  Json rows = namespace_path.empty()
-                  ? transaction.rows("SELECT * FROM tables WHERE environment_id = ?1 AND dropped_at IS NULL ORDER BY key",
-                                     {actor.environment.id})
-                  : transaction.rows("SELECT * FROM tables WHERE environment_id = ?1 AND namespace_key = ?2 "
-                                     "AND dropped_at IS NULL ORDER BY key",
-                                     {actor.environment.id, to_lower(namespace_path)});
+  Json rows =
+      namespace_path.empty()
+          ? transaction.rows("SELECT * FROM tables WHERE environment_id = ?1 AND dropped_at IS NULL ORDER BY key",
+                             {actor.environment.id})
+          : transaction.rows(
+                "SELECT * FROM tables WHERE environment_id = ?1 AND namespace_key = ?2 "
+                "AND dropped_at IS NULL ORDER BY key",
+                {actor.environment.id, to_lower(namespace_path)});
   std::vector<Table> tables;
   for (Json& row : rows) {
-    if (Table table = Table::of(std::move(row)); table.allows(actor, Action::read_table)) tables.push_back(std::move(table));
+    if (Table table = Table::of(std::move(row)); table.allows(actor, Action::read_table))
+      tables.push_back(std::move(table));
   }
   return tables;
 }

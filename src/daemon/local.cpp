@@ -27,7 +27,7 @@ using protocol::LocalInstance;
 constexpr const char* loopback = "127.0.0.1";
 constexpr const char* profile_name = "local";
 constexpr const char* first_environment = "dev";
-constexpr int lock_attempts = 10;
+constexpr int lock_attempts = 25;
 
 // The folder is ours to fill, and `server reset` empties it, so it must not be one that holds anything else.
 LocalInstance prepare_folder(const fs::path& given) {
@@ -74,7 +74,8 @@ void sign_in_owner(metastore::Metastore& metastore, const LocalInstance& instanc
       profile.token = access::bootstrap_admin(transaction);
       profile.default_environment = first_environment;
       if (!transaction.row("SELECT id FROM environments LIMIT 1").is_null()) return;
-      const auto admin = access::Caller::load(transaction, access::authenticate(transaction, profile.token).value_or(""));
+      const auto admin =
+          access::Caller::load(transaction, access::authenticate(transaction, profile.token).value_or(""));
       const std::string root = "file://" + (instance.lake() / first_environment).string();
       catalog::create_environment(transaction, admin, {{"name", first_environment}, {"storage", {{"root", root}}}});
     });
@@ -119,7 +120,8 @@ void run_local(const LocalOptions& options) {
   const std::jthread housekeeping = server::start_housekeeping(services);
   replace_file(instance.address(), dump_json({{"pid", getpid()}, {"url", url}}) + '\n');
   std::println("Lochan is running at {}, with its data in {}.", url, instance.folder.string());
-  std::println("The profile '{}' signs you in. Try `lochan sql \"select 42\"` in another terminal; Ctrl-C stops.", profile_name);
+  std::println("The profile '{}' signs you in. Try `lochan sql \"select 42\"` in another terminal; Ctrl-C stops.",
+               profile_name);
   std::fflush(stdout);
   supervise_worker(services, url, spill_folder);
 }

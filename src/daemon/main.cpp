@@ -24,7 +24,8 @@ Error usage() {
           "Its own commands: local [--data-dir D] [--port P] [--log-requests], routes [--markdown], --version."};
 }
 
-Options read_options(std::span<char*> words, std::initializer_list<std::string_view> valued, std::string_view flag = {}) {
+Options read_options(std::span<char*> words, std::initializer_list<std::string_view> valued,
+                     std::string_view flag = {}) {
   Options options;
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string name = *word;
@@ -37,7 +38,8 @@ Options read_options(std::span<char*> words, std::initializer_list<std::string_v
 void start_local(std::span<char*> words) {
   Options options = read_options(words, {"--data-dir", "--port"}, "--log-requests");
   LocalOptions local{.logs_requests = options.contains("--log-requests")};
-  local.data_folder = options.contains("--data-dir") ? options["--data-dir"] : protocol::LocalInstance::default_folder().string();
+  local.data_folder =
+      options.contains("--data-dir") ? options["--data-dir"] : protocol::LocalInstance::default_folder().string();
   if (options.contains("--port")) {
     const auto port = parse_integer(options["--port"]).value_or(-1);
     if (port < 0 || port > 65535) throw Error(ErrorKind::usage, "--port must be from 0 to 65535.");

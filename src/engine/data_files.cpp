@@ -31,7 +31,8 @@ class DataFileWriter {
       : uri_(std::format("{}/data/{}.parquet", table_location, new_id())),
         file_(session, uri_, layout, storage::Durability::durable) {
     for (idx_t column = 0; column < schema.fields.size(); ++column) {
-      if (!schema.fields[column].type.is_nested()) summaries_.emplace_back(column, ColumnSummary(schema.fields[column]));
+      if (!schema.fields[column].type.is_nested())
+        summaries_.emplace_back(column, ColumnSummary(schema.fields[column]));
     }
   }
 

@@ -140,7 +140,8 @@ class PortableRows final : public Chunks {
 
 void check_limit(std::int64_t amount, std::optional<std::int64_t> limit, std::string_view unit) {
   if (!limit || amount <= *limit) return;
-  throw Error(ErrorKind::too_large, std::format("The result is over this instance's limit of {}.", counted(*limit, unit)),
+  throw Error(ErrorKind::too_large,
+              std::format("The result is over this instance's limit of {}.", counted(*limit, unit)),
               "Select less, or write it to a table with --into.");
 }
 

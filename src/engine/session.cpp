@@ -2,6 +2,7 @@
 
 #include <duckdb/main/client_config.hpp>
 #include <duckdb/main/valid_checker.hpp>
+#include <duckdb/parallel/task_scheduler.hpp>
 #include <duckdb/parser/expression/list.hpp>
 #include <duckdb/parser/query_node/select_node.hpp>
 #include <duckdb/parser/tableref/subqueryref.hpp>
@@ -55,6 +56,13 @@ dd::unique_ptr<dd::SQLStatement> around(std::string_view sql, dd::unique_ptr<dd:
   return statement;
 }
 
+void set_threads(const EngineState& engine, int count) {
+  auto& scheduler = dd::TaskScheduler::GetScheduler(*engine.database->instance);
+  if (scheduler.NumberOfThreads() == count) return;
+  scheduler.SetThreads(count, 1);
+  scheduler.RelaunchThreads();
+}
+
 // DuckDB's messages quote its own settings and commands, which our users cannot reach.
 Error user_error(const dd::ErrorData& error, const Limits& limits) {
   const std::string& text = error.RawMessage();
@@ -84,6 +92,7 @@ std::unique_ptr<Chunks> start_query(SessionState& session, dd::unique_ptr<dd::SQ
 
 SessionState::SessionState(EngineState& engine_state) : engine(engine_state) {
   if (dd::ValidChecker::IsInvalidated(*engine.database->instance)) engine.open();
+  set_threads(engine, engine.limits.threads);
   connection = std::make_unique<dd::Connection>(*engine.database);
   namespaces = std::make_unique<Namespaces>(context());
   dd::ClientConfig& config = dd::ClientConfig::GetConfig(context());
@@ -137,9 +146,9 @@ std::unique_ptr<Rows> Session::query(std::string_view sql) {
 
 std::unique_ptr<Rows> Session::query_above(std::string_view sql, const Watermark& watermark, std::string& bound) {
   return state_->guard([&] {
-    const auto highest = start_query(*state_, parse_query(std::format("SELECT max({}), count(*) FROM {}",
-                                                                      sql_identifier(watermark.column),
-                                                                      watermark.table.sql())));
+    const auto highest =
+        start_query(*state_, parse_query(std::format("SELECT max({}), count(*) FROM {}",
+                                                     sql_identifier(watermark.column), watermark.table.sql())));
     const auto row = highest->next();
     const dd::Value value = row->GetValue(0, 0);
     auto column = dd::make_uniq<dd::ColumnRefExpression>(watermark.column);
@@ -158,10 +167,13 @@ std::unique_ptr<Rows> Session::query_above(std::string_view sql, const Watermark
 
 std::int64_t Session::count(std::string_view sql) {
   return state_->guard([&] {
-    auto counter = dd::make_uniq<dd::FunctionExpression>("count_star", dd::vector<dd::unique_ptr<dd::ParsedExpression>>());
+    auto counter =
+        dd::make_uniq<dd::FunctionExpression>("count_star", dd::vector<dd::unique_ptr<dd::ParsedExpression>>());
     return start_query(*state_, around(sql, std::move(counter)))->next()->GetValue(0, 0).GetValue<int64_t>();
   });
 }
+
+void Session::use_one_thread() { set_threads(state_->engine, 1); }
 
 void Session::interrupt() {
   state_->interrupted = true;

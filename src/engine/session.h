@@ -49,9 +49,9 @@ struct Column {
 struct Relation {
   TableName name;
   std::string description;
-  std::vector<iceberg::Field> fields;           // Of a table.
-  std::optional<iceberg::Snapshot> snapshot;    // Absent for a table that never had rows, and in a listing.
-  std::string view_sql;                         // Empty for a table.
+  std::vector<iceberg::Field> fields;         // Of a table.
+  std::optional<iceberg::Snapshot> snapshot;  // Absent for a table that never had rows, and in a listing.
+  std::string view_sql;                       // Empty for a table.
   std::vector<Column> view_columns;
 };
 
@@ -90,6 +90,9 @@ class Session {
   // Users' files. `notices` receives what the user should know about how the file was read.
   std::unique_ptr<Rows> read_parquet(const std::string& uri, std::vector<std::string>& notices);
   std::unique_ptr<Rows> read_arrow(ArrowArrayStream& stream);  // Takes the stream over.
+
+  // Each thread needs memory of its own, so a query that ran out may fit this way. Call it before any query.
+  void use_one_thread();
 
   // These two are safe from any thread. After `interrupt`, the session's work throws `cancelled`.
   void interrupt();

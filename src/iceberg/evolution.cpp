@@ -124,7 +124,7 @@ class Evolver {
         merge_type(type.children[i].type, incoming.children[i].type, path + '.' + type.children[i].name);
       }
     } else if (widens(type, incoming)) {
-      retype(type, incoming, path, evolution_ != Evolution::exact);
+      retype(type, incoming, path, evolution_ == Evolution::full);
       type = incoming;
     }
   }

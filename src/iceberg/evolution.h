@@ -10,7 +10,7 @@ namespace lochan::iceberg {
 
 enum class Evolution : std::uint8_t {
   exact,        // The schema stays as it is.
-  add_columns,  // New columns are added and columns widened; a lost or otherwise retyped column is refused.
+  add_columns,  // New columns are added; a lost or retyped column is refused, even one that is only wider.
   full,         // Widening keeps the field id, another change of type makes a new field, absent columns are removed.
 };
 

@@ -25,7 +25,7 @@ class Transaction {
 
   Json rows(std::string_view sql, std::span<const Json> values);
   Json rows(std::string_view sql, Values values = {}) { return rows(sql, std::span(values)); }
-  Json row(std::string_view sql, Values values = {});  // The first, or null.
+  Json row(std::string_view sql, Values values = {});                        // The first, or null.
   std::vector<std::string> texts(std::string_view sql, Values values = {});  // Of a single column.
   std::int64_t execute(std::string_view sql, Values values = {});
 

@@ -101,7 +101,8 @@ class SqliteConnection final : public Connection {
     if (outcome == SQLITE_OK) return;
     const std::string message = std::format("The metastore failed: {}.", sqlite3_errmsg(database_.get()));
     if (outcome == SQLITE_FULL) throw Error(ErrorKind::storage, message, "Free some disk space and try again.");
-    throw Error(outcome == SQLITE_IOERR || outcome == SQLITE_CANTOPEN ? ErrorKind::storage : ErrorKind::internal, message);
+    throw Error(outcome == SQLITE_IOERR || outcome == SQLITE_CANTOPEN ? ErrorKind::storage : ErrorKind::internal,
+                message);
   }
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close};

@@ -43,7 +43,8 @@ Json record_checks(Transaction& transaction, const Actor& actor, const Json& tas
   for (const Json& result : list_of(report, "checks")) {
     const std::string& outcome = text_of(result, "outcome");
     const bool stops = outcome != "passed" && text_of(result, "on_failure") != "warn";
-    Json columns = pick(result, {"name", "path", "on_failure", "outcome", "failing_rows", "error", "started_at", "finished_at"});
+    Json columns =
+        pick(result, {"name", "path", "on_failure", "outcome", "failing_rows", "error", "started_at", "finished_at"});
     columns.update({{"environment_id", actor.environment.id},
                     {"run_id", task["run_id"]},
                     {"task_id", task["id"]},
@@ -56,15 +57,17 @@ Json record_checks(Transaction& transaction, const Actor& actor, const Json& tas
     if (!stops) continue;
     found_rows = found_rows || outcome == "failed";
     stoppers.push_back(std::format("The check {} {}", text_of(result, "name"),
-                                   outcome == "failed" ? "found " + counted(integer_of(result, "failing_rows"), "bad row") + '.'
-                                                       : "could not be run: " + text_of(result, "error")));
+                                   outcome == "failed"
+                                       ? "found " + counted(integer_of(result, "failing_rows"), "bad row") + '.'
+                                       : "could not be run: " + text_of(result, "error")));
     actor.audit(transaction, "CHECK_FAILED", TableName::parse(name),
                 pick(columns, {"run_id", "name", "outcome", "failing_rows", "on_failure"}));
   }
   if (table) settle_kept_mark(transaction, actor, *table, task, report, !stoppers.empty());
 
   Json columns = pick(report, {"checked", "staged_files"});
-  if (!stoppers.empty()) columns.update({{"error_message", join(stoppers, " ")}, {"failure", check_failure(found_rows)}});
+  if (!stoppers.empty())
+    columns.update({{"error_message", join(stoppers, " ")}, {"failure", check_failure(found_rows)}});
   return columns;
 }
 
@@ -92,15 +95,17 @@ std::string submit_check_rows(Transaction& transaction, const Actor& actor, cons
   if (result.is_null()) {
     const std::string near = suggestion(
         wanted, transaction.texts("SELECT table_name || '/' || name FROM check_results WHERE run_id = ?1", {run_id}));
-    throw Error(ErrorKind::not_found, std::format("The run has no result of a check '{}'.", wanted),
-                near.empty() ? std::format("See `lochan check list --run {}`; write it as ns.table/check.", run_id) : near);
+    throw Error(
+        ErrorKind::not_found, std::format("The run has no result of a check '{}'.", wanted),
+        near.empty() ? std::format("See `lochan check list --run {}`; write it as ns.table/check.", run_id) : near);
   }
   const Json& checked = result["checked"];
   const auto table = catalog::find_table(transaction, actor.environment, text_of(result["spec"], "table"));
   if (checked.is_null() || !table || table->id != text_of(checked, "table_id")) {
-    throw Error(ErrorKind::no_checked_snapshot,
-                "There are no rows to show: the check read a view, a table since deleted, or a snapshot that has expired.",
-                std::format("Its SQL is in {}.", text_of(result, "path")));
+    throw Error(
+        ErrorKind::no_checked_snapshot,
+        "There are no rows to show: the check read a view, a table since deleted, or a snapshot that has expired.",
+        std::format("Its SQL is in {}.", text_of(result, "path")));
   }
   const Json& checks = result["spec"]["checks"];
   const auto check = std::ranges::find_if(checks, [&](const Json& each) { return each["name"] == result["name"]; });
@@ -111,8 +116,9 @@ std::string submit_check_rows(Transaction& transaction, const Actor& actor, cons
 
 void expire_staged_snapshots(metastore::Metastore& metastore, storage::Store& store) {
   const Json expired = metastore.write([&](Transaction& transaction) {
-    Json tasks = transaction.rows("SELECT id, staged_files FROM tasks WHERE staged_files IS NOT NULL AND finished_at < ?1",
-                                  {iso_in(-staged_life)});
+    Json tasks =
+        transaction.rows("SELECT id, staged_files FROM tasks WHERE staged_files IS NOT NULL AND finished_at < ?1",
+                         {iso_in(-staged_life)});
     for (const Json& task : tasks) {
       transaction.update("tasks", text_of(task, "id"), {{"checked", nullptr}, {"staged_files", nullptr}});
     }

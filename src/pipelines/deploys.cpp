@@ -76,7 +76,8 @@ class Review {
   // {diff, checks, jobs, warnings}, against the current version if there is one.
   Json changes(const std::string& current_id) {
     std::optional<project::Manifest> before;
-    if (!current_id.empty()) before = project::manifest_from_json(require_version(transaction_, actor_, current_id)["manifest"]);
+    if (!current_id.empty())
+      before = project::manifest_from_json(require_version(transaction_, actor_, current_id)["manifest"]);
     Json diff = project::diff_manifests(before ? &*before : nullptr, manifest_);
     diff["hints"] = list_of(report_, "hints");
     diff["adopted"] = Json::array();
@@ -131,7 +132,8 @@ Json conclude(Transaction& transaction, const Actor& actor, const Json& deploy, 
   const std::string& kind = text_of(deploy, "kind");
   Review review(transaction, actor, deploy, report);
   if (const auto problems = review.problems(); !problems.empty()) {
-    Json columns = failure(std::format("The project has {}:\n{}", counted(std::ssize(problems), "problem"), join(problems, "\n")));
+    Json columns =
+        failure(std::format("The project has {}:\n{}", counted(std::ssize(problems), "problem"), join(problems, "\n")));
     columns["outcome"] = {{"problems", problems}, {"warnings", list_of(report, "warnings")}};
     return columns;
   }
@@ -157,7 +159,8 @@ Json conclude(Transaction& transaction, const Actor& actor, const Json& deploy, 
 std::string Deploys::submit(Transaction& transaction, const Actor& actor, const Json& request) {
   const std::string kind = text_or(request, "kind", "deploy");
   if (kind != "deploy" && kind != "dry_run") {
-    throw Error(ErrorKind::invalid, std::format("{} is not a kind of deploy.", excerpt(kind)), "Use deploy or dry_run.");
+    throw Error(ErrorKind::invalid, std::format("{} is not a kind of deploy.", excerpt(kind)),
+                "Use deploy or dry_run.");
   }
   const Json repository = require_repository(transaction, text_of(request, "repository"));
   std::string id = new_id();
@@ -204,10 +207,11 @@ Json Deploys::start(Transaction& transaction, const Actor& actor, const queue::W
     order["path"] = allowed_repository_path(settings_, text_of(require_repository(transaction, repository), "url"));
     order["ref"] = deploy["requested_ref"];
   }
-  transaction.update("deploys", work.id,
-                     {{"status", "running"},
-                      {"started_at", iso_now()},
-                      {"base_version_id", text_or_null(current_version_id(transaction, actor.environment, repository))}});
+  transaction.update(
+      "deploys", work.id,
+      {{"status", "running"},
+       {"started_at", iso_now()},
+       {"base_version_id", text_or_null(current_version_id(transaction, actor.environment, repository))}});
   return order;
 }
 

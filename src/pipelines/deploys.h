@@ -26,7 +26,8 @@ class Deploys final : public queue::WorkHandler {
                               const metastore::PageRequest& request);
 
   Json start(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work) override;
-  void finish(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work, const Json& report) override;
+  void finish(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work,
+              const Json& report) override;
 
  private:
   const Settings& settings_;

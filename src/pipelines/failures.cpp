@@ -54,7 +54,9 @@ Json check_failure(bool found_rows) {
                     : failure("check_error", "A check could not be run.", "Correct the check's SQL and run again.");
 }
 
-Json upstream_failure() { return failure("upstream_failed", "A task before it failed.", "Mend that task and run again."); }
+Json upstream_failure() {
+  return failure("upstream_failed", "A task before it failed.", "Mend that task and run again.");
+}
 
 bool is_transient(ErrorKind kind) {
   return kind == ErrorKind::timeout || kind == ErrorKind::worker_lost || kind == ErrorKind::storage ||

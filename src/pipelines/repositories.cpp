@@ -55,7 +55,8 @@ std::string allowed_repository_path(const Settings& settings, const std::string&
   return path;
 }
 
-Json add_repository(Transaction& transaction, const access::Caller& caller, const Settings& settings, const Json& request) {
+Json add_repository(Transaction& transaction, const access::Caller& caller, const Settings& settings,
+                    const Json& request) {
   const std::string& name = text_of(request, "name");
   check_repository_name(name);
   if (text_of(request, "kind") != "local") {
@@ -85,8 +86,9 @@ Json require_repository(Transaction& transaction, const std::string& name) {
   Json row = transaction.row("SELECT * FROM repositories WHERE name = ?1", {name});
   if (!row.is_null()) return shown(std::move(row));
   const std::string near = suggestion(name, transaction.texts("SELECT name FROM repositories"));
-  throw Error(ErrorKind::not_found, std::format("There is no repository {}.", excerpt(name)),
-              near.empty() ? std::format("Register it with `lochan repo add {} --kind local --url PATH`.", name) : near);
+  throw Error(
+      ErrorKind::not_found, std::format("There is no repository {}.", excerpt(name)),
+      near.empty() ? std::format("Register it with `lochan repo add {} --kind local --url PATH`.", name) : near);
 }
 
 Json list_repositories(Transaction& transaction) {
@@ -118,8 +120,8 @@ void remove_repository(Transaction& transaction, const access::Caller& caller, c
       "UNION SELECT environment_id FROM deploys WHERE repository = ?1 AND finished_at IS NULL)",
       {name});
   if (!environments.empty()) {
-    throw Error(ErrorKind::conflict,
-                std::format("The repository '{}' is deployed in {}, so it cannot be removed.", name, join(environments, ", ")));
+    throw Error(ErrorKind::conflict, std::format("The repository '{}' is deployed in {}, so it cannot be removed.",
+                                                 name, join(environments, ", ")));
   }
   transaction.execute("DELETE FROM deploys WHERE repository = ?1", {name});
   transaction.execute("DELETE FROM repositories WHERE name = ?1", {name});

@@ -9,7 +9,8 @@
 // The git repositories that can be deployed.
 namespace lochan::pipelines {
 
-Json add_repository(Transaction& transaction, const access::Caller& caller, const Settings& settings, const Json& request);
+Json add_repository(Transaction& transaction, const access::Caller& caller, const Settings& settings,
+                    const Json& request);
 Json require_repository(Transaction& transaction, const std::string& name);
 Json list_repositories(Transaction& transaction);
 Json update_repository(Transaction& transaction, const access::Caller& caller, const Settings& settings,

@@ -23,7 +23,8 @@ constexpr std::size_t upstream_names_max = 50;
 constexpr std::size_t upstream_names_worded = 5;
 
 constexpr std::string_view run_columns =
-    "r.id, repository, project_version_id, commit_sha, kind, status, cancel_requested, job, trigger, selection, revision, "
+    "r.id, repository, project_version_id, commit_sha, kind, status, cancel_requested, job, trigger, selection, "
+    "revision, "
     "task_count, failed_tasks, error_message, r.created_at, started_at, finished_at, "
     "(SELECT name FROM principals WHERE id = triggered_by) AS triggered_by, "
     "(SELECT name FROM principals WHERE id = run_as) AS run_as, "
@@ -54,9 +55,10 @@ Json version_to_run(Transaction& transaction, const Actor& actor, const Json& re
 Json task_waiting_reason(Transaction& transaction, const Json& task) {
   const std::string& status = text_of(task, "status");
   if (status == "pending") {
-    auto names = transaction.texts("SELECT asset FROM task_edges JOIN tasks ON id = upstream_id "
-                                   "WHERE task_id = ?1 AND status <> 'succeeded' ORDER BY seq",
-                                   {task["id"]});
+    auto names = transaction.texts(
+        "SELECT asset FROM task_edges JOIN tasks ON id = upstream_id "
+        "WHERE task_id = ?1 AND status <> 'succeeded' ORDER BY seq",
+        {task["id"]});
     const std::size_t count = names.size();
     const std::size_t worded = std::min(count, upstream_names_worded);
     const std::string message = std::format("Waits for {}{}.", join(std::span(names).first(worded), ", "),
@@ -83,43 +85,47 @@ std::string start_run(Transaction& transaction, const Actor& actor, const Settin
                                      .upstream = flag_of(request, "upstream"),
                                      .downstream = flag_of(request, "downstream")};
   const project::Manifest manifest = project::manifest_from_json(version["manifest"]);
-  const auto kept = transaction.texts(
-      "SELECT key FROM tables WHERE environment_id = ?1 AND kept_by = ?2 AND dropped_at IS NULL",
-      {actor.environment.id, repository});
+  const auto kept =
+      transaction.texts("SELECT key FROM tables WHERE environment_id = ?1 AND kept_by = ?2 AND dropped_at IS NULL",
+                        {actor.environment.id, repository});
   const auto plan = project::plan_run(manifest, selection, {kept.begin(), kept.end()});
   if (plan.empty()) throw Error(ErrorKind::invalid, "The project has nothing to run.", "Add a file under assets/.");
 
-  const Json active = transaction.row("SELECT id FROM runs WHERE environment_id = ?1 AND repository = ?2 AND finished_at IS NULL",
-                                      {actor.environment.id, repository});
+  const Json active =
+      transaction.row("SELECT id FROM runs WHERE environment_id = ?1 AND repository = ?2 AND finished_at IS NULL",
+                      {actor.environment.id, repository});
   if (!active.is_null()) {
     throw Error(ErrorKind::conflict, std::format("Run {} of '{}' is still active.", text_of(active, "id"), repository),
                 std::format("Wait for it, or end it with `lochan runs cancel {}`.", text_of(active, "id")));
   }
   std::string id = new_id();
-  transaction.insert("runs", {{"id", id},
-                              {"environment_id", actor.environment.id},
-                              {"repository", repository},
-                              {"project_version_id", version["id"]},
-                              {"commit_sha", version["commit_sha"]},
-                              {"kind", selection.select.empty() ? "full" : "selection"},
-                              {"status", "queued"},
-                              {"triggered_by", actor.caller.id},
-                              {"run_as", actor.caller.id},
-                              {"selection",
-                               {{"select", selection.select}, {"upstream", selection.upstream}, {"downstream", selection.downstream}}},
-                              {"task_count", plan.size()},
-                              {"open_tasks", plan.size()},
-                              {"created_at", iso_now()}});
+  transaction.insert(
+      "runs", {{"id", id},
+               {"environment_id", actor.environment.id},
+               {"repository", repository},
+               {"project_version_id", version["id"]},
+               {"commit_sha", version["commit_sha"]},
+               {"kind", selection.select.empty() ? "full" : "selection"},
+               {"status", "queued"},
+               {"triggered_by", actor.caller.id},
+               {"run_as", actor.caller.id},
+               {"selection",
+                {{"select", selection.select}, {"upstream", selection.upstream}, {"downstream", selection.downstream}}},
+               {"task_count", plan.size()},
+               {"open_tasks", plan.size()},
+               {"created_at", iso_now()}});
   add_tasks(transaction, actor, settings, id, repository, plan);
-  actor.audit(transaction, "RUN_STARTED", {}, {{"run_id", id}, {"repository", repository}, {"project_version_id", version["id"]}});
+  actor.audit(transaction, "RUN_STARTED", {},
+              {{"run_id", id}, {"repository", repository}, {"project_version_id", version["id"]}});
   return id;
 }
 
 void cancel_run(Transaction& transaction, const Actor& actor, const std::string& id) {
   const Json run = require_run(transaction, actor, id);
   if (!run["finished_at"].is_null()) {
-    throw Error(ErrorKind::conflict, std::format("The run has already ended: it {}.",
-                                                 run["status"] == "cancelled" ? "was cancelled" : text_of(run, "status")));
+    throw Error(ErrorKind::conflict,
+                std::format("The run has already ended: it {}.",
+                            run["status"] == "cancelled" ? "was cancelled" : text_of(run, "status")));
   }
   transaction.update("runs", id, {{"cancel_requested", true}});
   actor.audit(transaction, "RUN_CANCEL_REQUESTED", {}, {{"run_id", id}});
@@ -141,7 +147,8 @@ Json show_run(Transaction& transaction, const Actor& actor, const std::string& i
   Json run = require_run(transaction, actor, id);
   run["notifications"] = Json::array();
   run["tasks"] = transaction.rows(
-      "SELECT id, asset, kind, status, attempt, max_attempts, timeout_seconds, next_attempt_at, started_at, finished_at, "
+      "SELECT id, asset, kind, status, attempt, max_attempts, timeout_seconds, next_attempt_at, started_at, "
+      "finished_at, "
       "error_message, failure, rows_written FROM tasks WHERE run_id = ?1 AND revision > ?2 ORDER BY seq",
       {id, after_revision.value_or(-1)});
   for (Json& task : run["tasks"]) {
@@ -154,7 +161,8 @@ Json show_run(Transaction& transaction, const Actor& actor, const std::string& i
 metastore::Page list_runs(Transaction& transaction, const Actor& actor, const RunFilter& filter,
                           const metastore::PageRequest& request) {
   for (const std::string& status : filter.statuses) {
-    if (!std::ranges::contains(std::array<std::string_view, 5>{"queued", "running", "succeeded", "failed", "cancelled"}, status)) {
+    if (!std::ranges::contains(std::array<std::string_view, 5>{"queued", "running", "succeeded", "failed", "cancelled"},
+                               status)) {
       throw Error(ErrorKind::invalid, std::format("{} is not a run status.", excerpt(status)),
                   "Use queued, running, succeeded, failed or cancelled.");
     }
@@ -171,8 +179,9 @@ metastore::Page list_runs(Transaction& transaction, const Actor& actor, const Ru
 Json task_log(Transaction& transaction, const Actor& actor, const std::string& run_id, const std::string& asset,
               std::int64_t offset) {
   require_run(transaction, actor, run_id);
-  const Json task = transaction.row("SELECT asset, attempt, finished_at, log FROM tasks WHERE run_id = ?1 AND lower(asset) = ?2",
-                                    {run_id, to_lower(asset)});
+  const Json task =
+      transaction.row("SELECT asset, attempt, finished_at, log FROM tasks WHERE run_id = ?1 AND lower(asset) = ?2",
+                      {run_id, to_lower(asset)});
   if (task.is_null()) {
     throw Error(ErrorKind::not_found, std::format("The run has no task {}.", excerpt(asset)),
                 suggestion(asset, transaction.texts("SELECT asset FROM tasks WHERE run_id = ?1", {run_id})));

@@ -20,7 +20,8 @@ struct RunFilter {
 };
 
 // `request` is {repository, select, upstream, downstream, project_version_id}. Returns the id.
-std::string start_run(Transaction& transaction, const catalog::Actor& actor, const Settings& settings, const Json& request);
+std::string start_run(Transaction& transaction, const catalog::Actor& actor, const Settings& settings,
+                      const Json& request);
 
 void cancel_run(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
 
@@ -34,7 +35,7 @@ Json show_run(Transaction& transaction, const catalog::Actor& actor, const std::
 metastore::Page list_runs(Transaction& transaction, const catalog::Actor& actor, const RunFilter& filter,
                           const metastore::PageRequest& request);
 
-Json task_log(Transaction& transaction, const catalog::Actor& actor, const std::string& run_id, const std::string& asset,
-              std::int64_t offset);
+Json task_log(Transaction& transaction, const catalog::Actor& actor, const std::string& run_id,
+              const std::string& asset, std::int64_t offset);
 
 }  // namespace lochan::pipelines

@@ -25,7 +25,8 @@ class RunProgress {
   RunProgress(Transaction& transaction, const Actor& actor, std::string run_id)
       : transaction_(transaction), actor_(actor), run_id_(std::move(run_id)) {
     revision_ = integer_of(
-        transaction.row("UPDATE runs SET revision = revision + 1 WHERE id = ?1 RETURNING revision", {run_id_}), "revision");
+        transaction.row("UPDATE runs SET revision = revision + 1 WHERE id = ?1 RETURNING revision", {run_id_}),
+        "revision");
     transaction.signal(run_id_);
   }
 
@@ -38,7 +39,9 @@ class RunProgress {
     transaction_.execute("UPDATE tasks SET log = log || ?2 WHERE id = ?1", {task_id, text});
   }
 
-  void note(const std::string& task_id, std::string_view line) { log(task_id, std::format("{} {}\n", iso_now(), line)); }
+  void note(const std::string& task_id, std::string_view line) {
+    log(task_id, std::format("{} {}\n", iso_now(), line));
+  }
 
   void make_ready(const std::string& task_id, const std::string& not_before = {}) {
     change(task_id, {{"status", "ready"}, {"next_attempt_at", text_or_null(not_before)}});
@@ -48,10 +51,10 @@ class RunProgress {
 
   void succeed(const std::string& task_id, Json columns) {
     end(task_id, "succeeded", std::move(columns));
-    for (const Json& next : transaction_.rows(
-             "UPDATE tasks SET blockers = blockers - 1 WHERE status = 'pending' "
-             "AND id IN (SELECT task_id FROM task_edges WHERE upstream_id = ?1) RETURNING id, blockers",
-             {task_id})) {
+    for (const Json& next :
+         transaction_.rows("UPDATE tasks SET blockers = blockers - 1 WHERE status = 'pending' "
+                           "AND id IN (SELECT task_id FROM task_edges WHERE upstream_id = ?1) RETURNING id, blockers",
+                           {task_id})) {
       if (integer_of(next, "blockers") == 0) make_ready(text_of(next, "id"));
     }
   }
@@ -59,10 +62,11 @@ class RunProgress {
   void fail(const std::string& task_id, Json columns) {
     end(task_id, "failed", std::move(columns));
     transaction_.execute("UPDATE runs SET failed_tasks = failed_tasks + 1 WHERE id = ?1", {run_id_});
-    for (const std::string& later : transaction_.texts(
-             "WITH RECURSIVE below (id) AS (SELECT ?1 UNION SELECT task_id FROM task_edges JOIN below ON upstream_id = id) "
-             "SELECT id FROM below JOIN tasks USING (id) WHERE status = 'pending'",
-             {task_id})) {
+    for (const std::string& later :
+         transaction_.texts("WITH RECURSIVE below (id) AS (SELECT ?1 UNION SELECT task_id FROM task_edges JOIN below "
+                            "ON upstream_id = id) "
+                            "SELECT id FROM below JOIN tasks USING (id) WHERE status = 'pending'",
+                            {task_id})) {
       end(later, "upstream_failed", {{"failure", upstream_failure()}});
     }
   }
@@ -72,7 +76,8 @@ class RunProgress {
   }
 
   void end_run_if_done() {
-    const Json run = transaction_.row("SELECT open_tasks, failed_tasks, cancel_requested FROM runs WHERE id = ?1", {run_id_});
+    const Json run =
+        transaction_.row("SELECT open_tasks, failed_tasks, cancel_requested FROM runs WHERE id = ?1", {run_id_});
     if (integer_of(run, "open_tasks") > 0) return;
     const std::int64_t failed = integer_of(run, "failed_tasks");
     const char* outcome = failed > 0 ? "failed" : "succeeded";
@@ -165,7 +170,8 @@ void add_tasks(Transaction& transaction, const Actor& actor, const Settings& set
 
 void cancel_tasks(Transaction& transaction, const Actor& actor, const std::string& run_id) {
   RunProgress run(transaction, actor, run_id);
-  for (const Json& task : transaction.rows("SELECT id, status FROM tasks WHERE run_id = ?1 AND finished_at IS NULL", {run_id})) {
+  for (const Json& task :
+       transaction.rows("SELECT id, status FROM tasks WHERE run_id = ?1 AND finished_at IS NULL", {run_id})) {
     const std::string& id = text_of(task, "id");
     if (text_of(task, "status") == "pending" || queue::cancel_work(transaction, id)) run.cancel(id);
   }
@@ -173,11 +179,13 @@ void cancel_tasks(Transaction& transaction, const Actor& actor, const std::strin
 }
 
 Json Tasks::start(Transaction& transaction, const Actor& actor, const queue::Work& work) {
-  Json task = transaction.row("SELECT run_id, attempt, max_attempts, timeout_seconds, spec FROM tasks WHERE id = ?1", {work.id});
+  Json task = transaction.row("SELECT run_id, attempt, max_attempts, timeout_seconds, spec FROM tasks WHERE id = ?1",
+                              {work.id});
   const std::string& run_id = text_of(task, "run_id");
   const std::int64_t attempt = integer_of(task, "attempt") + 1;
   RunProgress run(transaction, actor, run_id);
-  run.change(work.id, {{"status", "running"}, {"attempt", attempt}, {"started_at", iso_now()}, {"next_attempt_at", nullptr}});
+  run.change(work.id,
+             {{"status", "running"}, {"attempt", attempt}, {"started_at", iso_now()}, {"next_attempt_at", nullptr}});
   run.note(work.id, std::format("Attempt {} of {} started.", attempt, integer_of(task, "max_attempts")));
   transaction.execute("UPDATE runs SET status = 'running', started_at = ?2 WHERE id = ?1 AND status = 'queued'",
                       {run_id, iso_now()});
@@ -187,7 +195,8 @@ Json Tasks::start(Transaction& transaction, const Actor& actor, const queue::Wor
 }
 
 void Tasks::finish(Transaction& transaction, const Actor& actor, const queue::Work& work, const Json& report) {
-  const Json task = transaction.row("SELECT id, run_id, asset, attempt, max_attempts, spec FROM tasks WHERE id = ?1", {work.id});
+  const Json task =
+      transaction.row("SELECT id, run_id, asset, attempt, max_attempts, spec FROM tasks WHERE id = ?1", {work.id});
   RunProgress run(transaction, actor, text_of(task, "run_id"));
   run.log(work.id, text_or(report, "log"));
   if (const Json& error = field(report, "error"); !error.is_null()) {

@@ -11,8 +11,8 @@
 // transaction that ends one readies those after it, and the one that ends the last ends the run.
 namespace lochan::pipelines {
 
-void add_tasks(Transaction& transaction, const catalog::Actor& actor, const Settings& settings, const std::string& run_id,
-               const std::string& repository, std::span<const project::PlannedTask> plan);
+void add_tasks(Transaction& transaction, const catalog::Actor& actor, const Settings& settings,
+               const std::string& run_id, const std::string& repository, std::span<const project::PlannedTask> plan);
 
 // Ends those that have not started, and asks the others to stop.
 void cancel_tasks(Transaction& transaction, const catalog::Actor& actor, const std::string& run_id);
@@ -20,7 +20,8 @@ void cancel_tasks(Transaction& transaction, const catalog::Actor& actor, const s
 class Tasks final : public queue::WorkHandler {
  public:
   Json start(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work) override;
-  void finish(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work, const Json& report) override;
+  void finish(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work,
+              const Json& report) override;
 };
 
 }  // namespace lochan::pipelines

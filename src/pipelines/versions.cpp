@@ -30,20 +30,24 @@ void make_current(Transaction& transaction, const catalog::Actor& actor, const s
       "INSERT INTO deployments (environment_id, repository, project_version_id, updated_at) VALUES (?1, ?2, ?3, ?4) "
       "ON CONFLICT (environment_id, repository) DO UPDATE SET project_version_id = ?3, updated_at = ?4",
       {environment_id, repository, version_id, iso_now()});
-  transaction.execute("DELETE FROM producers WHERE environment_id = ?1 AND repository = ?2", {environment_id, repository});
+  transaction.execute("DELETE FROM producers WHERE environment_id = ?1 AND repository = ?2",
+                      {environment_id, repository});
   for (const project::Asset& asset : manifest.assets) {
     const std::string key = to_lower(asset.name);
-    transaction.insert("producers", {{"environment_id", environment_id}, {"table_key", key}, {"repository", repository}});
-    transaction.execute("UPDATE tables SET project_docs = ?3 WHERE environment_id = ?1 AND key = ?2 AND dropped_at IS NULL",
-                        {environment_id, key, project_docs(asset)});
+    transaction.insert("producers",
+                       {{"environment_id", environment_id}, {"table_key", key}, {"repository", repository}});
+    transaction.execute(
+        "UPDATE tables SET project_docs = ?3 WHERE environment_id = ?1 AND key = ?2 AND dropped_at IS NULL",
+        {environment_id, key, project_docs(asset)});
   }
 }
 
 std::string current_version_id(Transaction& transaction, const catalog::Environment& environment,
                                const std::string& repository) {
-  return text_or(transaction.row("SELECT project_version_id FROM deployments WHERE environment_id = ?1 AND repository = ?2",
-                                 {environment.id, repository}),
-                 "project_version_id");
+  return text_or(
+      transaction.row("SELECT project_version_id FROM deployments WHERE environment_id = ?1 AND repository = ?2",
+                      {environment.id, repository}),
+      "project_version_id");
 }
 
 std::string producer_of(Transaction& transaction, const catalog::Environment& environment, const std::string& table) {
@@ -53,7 +57,8 @@ std::string producer_of(Transaction& transaction, const catalog::Environment& en
 }
 
 Json require_version(Transaction& transaction, const catalog::Actor& actor, const std::string& id) {
-  Json row = transaction.row("SELECT * FROM project_versions WHERE id = ?1 AND environment_id = ?2", {id, actor.environment.id});
+  Json row = transaction.row("SELECT * FROM project_versions WHERE id = ?1 AND environment_id = ?2",
+                             {id, actor.environment.id});
   if (row.is_null()) {
     throw Error(ErrorKind::not_found, std::format("There is no project version {}.", excerpt(id)),
                 "See `lochan deployments list`.");

@@ -136,8 +136,8 @@ Reply Client::send(const Request& request) {
   CURL* handle = state_->handle.get();
   Transfer transfer{.request = request, .handle = handle};
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
-      curl_slist_append(nullptr, request.source ? "Content-Type: application/octet-stream"
-                                                : "Content-Type: application/json"),
+      curl_slist_append(nullptr,
+                        request.source ? "Content-Type: application/octet-stream" : "Content-Type: application/json"),
       curl_slist_free_all);
   if (!state_->token.empty()) curl_slist_append(headers.get(), ("Authorization: Bearer " + state_->token).c_str());
 

@@ -38,9 +38,10 @@ std::vector<std::string> Dispatcher::heartbeat(const std::string& worker_id, std
   Watch watch(lake_.metastore.signals(), worker_id);
   lake_.metastore.write(
       [&](Transaction& transaction) {
-        transaction.execute("INSERT INTO workers (id, slots, started_at, heartbeat_at) VALUES (?1, ?2, ?3, ?3) "
-                            "ON CONFLICT (id) DO UPDATE SET heartbeat_at = ?3",
-                            {worker_id, slots, iso_now()});
+        transaction.execute(
+            "INSERT INTO workers (id, slots, started_at, heartbeat_at) VALUES (?1, ?2, ?3, ?3) "
+            "ON CONFLICT (id) DO UPDATE SET heartbeat_at = ?3",
+            {worker_id, slots, iso_now()});
         require_alive(transaction, worker_id);
       },
       Flush::later);
@@ -48,7 +49,8 @@ std::vector<std::string> Dispatcher::heartbeat(const std::string& worker_id, std
     auto leases = lake_.metastore.read([&](Transaction& transaction) {
       return transaction.texts("SELECT lease FROM work WHERE worker_id = ?1 AND cancel_requested", {worker_id});
     });
-    const bool has_news = std::ranges::any_of(leases, [&](const auto& lease) { return !std::ranges::contains(known, lease); });
+    const bool has_news =
+        std::ranges::any_of(leases, [&](const auto& lease) { return !std::ranges::contains(known, lease); });
     if (has_news || !watch.wait_until(deadline)) return leases;
   }
 }
@@ -62,7 +64,8 @@ Json Dispatcher::claim(const std::string& worker_id, std::int64_t slot, Deadline
         [&](Transaction& transaction) {
           require_alive(transaction, worker_id);
           // An idle slot holds nothing, so an answer to it went astray.
-          lose(transaction, transaction.rows("SELECT * FROM work WHERE worker_id = ?1 AND slot = ?2", {worker_id, slot}));
+          lose(transaction,
+               transaction.rows("SELECT * FROM work WHERE worker_id = ?1 AND slot = ?2", {worker_id, slot}));
           if (is_draining_) return Json();
           Json started = start_next(transaction, worker_id, slot);
           if (started.is_null()) {
@@ -108,7 +111,9 @@ Json Dispatcher::resolve(const std::string& lease, const Json& request) {
 
 void Dispatcher::report_progress(const std::string& lease, double progress) {
   lake_.metastore.write(
-      [&](Transaction& transaction) { transaction.update("work", leased_work(transaction, lease).id, {{"progress", progress}}); },
+      [&](Transaction& transaction) {
+        transaction.update("work", leased_work(transaction, lease).id, {{"progress", progress}});
+      },
       Flush::later);
 }
 
@@ -122,7 +127,8 @@ void Dispatcher::finish(const std::string& lease, const Json& report) {
     const Work leased = leased_work(transaction, lease);
     return std::pair(leased, actor_of(transaction, leased));
   });
-  catalog::commit(lake_, actor, catalog::WriteTarget::from_json(field(work.context, "target")), report["change"], end_work);
+  catalog::commit(lake_, actor, catalog::WriteTarget::from_json(field(work.context, "target")), report["change"],
+                  end_work);
 }
 
 void Dispatcher::end(Transaction& transaction, const Work& work, const Json& report) {

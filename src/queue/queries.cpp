@@ -19,10 +19,11 @@ using protocol::ResultRequest;
 constexpr std::chrono::hours result_life{24};
 constexpr std::uint64_t inline_result_bytes_max = 64U << 10U;
 
-void add(Transaction& transaction, const Actor& actor, const std::string& id, std::string_view kind, const Json& request,
-         Json context) {
+void add(Transaction& transaction, const Actor& actor, const std::string& id, std::string_view kind,
+         const Json& request, Json context) {
   if (const Json& target = field(request, "target"); !target.is_null()) {
-    context["target"] = catalog::WriteTarget{.name = TableName::parse(text_of(target, "table")), .written_by = id}.to_json();
+    context["target"] =
+        catalog::WriteTarget{.name = TableName::parse(text_of(target, "table")), .written_by = id}.to_json();
   }
   transaction.insert("queries", {{"id", id},
                                  {"environment_id", actor.environment.id},
@@ -39,7 +40,8 @@ Json checked_target(const Json& target) {
   const std::string key = text_or(target, "incremental_key");
   const bool evolves = flag_of(target, "evolve_schema");
   if (mode != "create" && mode != "replace" && mode != "append" && mode != "view") {
-    throw Error(ErrorKind::invalid, std::format("{} is not a mode.", excerpt(mode)), "Use create, replace, append or view.");
+    throw Error(ErrorKind::invalid, std::format("{} is not a mode.", excerpt(mode)),
+                "Use create, replace, append or view.");
   }
   if (!key.empty() && mode != "append") throw Error(ErrorKind::invalid, "An incremental key needs the mode append.");
   if (evolves && mode != "append" && mode != "replace") {
@@ -73,7 +75,8 @@ std::string_view cause_of(ErrorKind kind) {
 Json outline(Transaction& transaction, const Json& row) {
   Json shown = pick(row, {"id", "kind", "status", "created_at", "started_at", "finished_at"});
   shown["target"] = field(field(row["request"], "target"), "table");
-  shown["error_cause"] = row["error"].is_null() ? Json() : Json(cause_of(protocol::error_from_json(row["error"]).kind()));
+  shown["error_cause"] =
+      row["error"].is_null() ? Json() : Json(cause_of(protocol::error_from_json(row["error"]).kind()));
   shown["waiting_for"] = text_of(row, "status") == "QUEUED" ? waiting_reason(transaction, text_of(row, "id")) : Json();
   return shown;
 }
@@ -82,7 +85,8 @@ Json require_query(Transaction& transaction, const Actor& actor, const std::stri
   Json row = transaction.row("SELECT * FROM queries WHERE id = ?1 AND environment_id = ?2", {id, actor.environment.id});
   if (row.is_null() || (text_of(row, "principal_id") != actor.caller.id &&
                         !(managers_too && actor.caller.may(Action::manage_environment, actor.scope())))) {
-    throw Error(ErrorKind::not_found, std::format("You have no query {}.", excerpt(id)), "See `lochan query list --all`.");
+    throw Error(ErrorKind::not_found, std::format("You have no query {}.", excerpt(id)),
+                "See `lochan query list --all`.");
   }
   return row;
 }
@@ -120,9 +124,11 @@ void Queries::check_load(Transaction& transaction, const Actor& actor, const Jso
   }
 }
 
-void Queries::submit_load(Transaction& transaction, const Actor& actor, const std::string& id, const Json& request) const {
+void Queries::submit_load(Transaction& transaction, const Actor& actor, const std::string& id,
+                          const Json& request) const {
   Json kept = request;
   kept["upload_uri"] = scratch_.upload(id);
+  kept["unpacked_uri"] = scratch_.unpacked_upload(id);
   add(transaction, actor, id, "load", kept, Json::object());
 }
 
@@ -138,10 +144,11 @@ std::string Queries::submit_encoding(Transaction& transaction, const Actor& acto
   if (!flag_of(row, "has_result")) {
     throw Error(ErrorKind::conflict, "The result has expired; results are kept for 24 hours.", "Run the query again.");
   }
-  if (field(row["request"], "result") == wanted.to_json() && scratch_.store.exists(scratch_.encoded_result(id))) return id;
+  if (field(row["request"], "result") == wanted.to_json() && scratch_.store.exists(scratch_.encoded_result(id)))
+    return id;
   std::string encoding_id = new_id();
-  add(transaction, actor, encoding_id, "encode", {{"result", wanted.to_json()}, {"stored_uri", scratch_.stored_result(id)}},
-      Json::object());
+  add(transaction, actor, encoding_id, "encode",
+      {{"result", wanted.to_json()}, {"stored_uri", scratch_.stored_result(id)}}, Json::object());
   return encoding_id;
 }
 
@@ -176,7 +183,8 @@ Json Queries::cancel(Transaction& transaction, const Actor& actor, const std::st
     if (cancel_work(transaction, id)) {
       const Actor submitter = Actor::load(transaction, text_of(row, "principal_id"), actor.environment.id);
       const Error cancelled(ErrorKind::cancelled, "The query was cancelled.");
-      finish(transaction, submitter, {.id = id, .cancel_requested = true}, {{"error", protocol::error_to_json(cancelled)}});
+      finish(transaction, submitter, {.id = id, .cancel_requested = true},
+             {{"error", protocol::error_to_json(cancelled)}});
       transaction.signal(id);
     }
   }
@@ -259,6 +267,7 @@ void Queries::finish(Transaction& transaction, const Actor& actor, const Work& w
   }
   transaction.after_commit([this, id = work.id, is_load = kind == "load", has_failed = !error.is_null()] {
     if (is_load) scratch_.store.discard(scratch_.upload(id));
+    if (is_load) scratch_.store.discard(scratch_.unpacked_upload(id));
     if (has_failed) scratch_.store.discard(scratch_.stored_result(id));
     if (has_failed) scratch_.store.discard(scratch_.encoded_result(id));
   });

@@ -27,7 +27,8 @@ class Queries final : public WorkHandler {
                          Json context = Json::object()) const;
 
   // `request` holds the parameters of a load, whose file is at Scratch::upload(id).
-  void submit_load(Transaction& transaction, const catalog::Actor& actor, const std::string& id, const Json& request) const;
+  void submit_load(Transaction& transaction, const catalog::Actor& actor, const std::string& id,
+                   const Json& request) const;
   // Refuses what is bound to fail, before the file is sent.
   static void check_load(Transaction& transaction, const catalog::Actor& actor, const Json& request);
 

@@ -18,6 +18,7 @@ struct Scratch {
   [[nodiscard]] std::string transient() const { return root + "/transient"; }
   [[nodiscard]] std::string encoded_result(const std::string& id) const { return transient() + "/result-" + id; }
   [[nodiscard]] std::string upload(const std::string& id) const { return transient() + "/upload-" + id; }
+  [[nodiscard]] std::string unpacked_upload(const std::string& id) const { return upload(id) + "-unpacked"; }
 };
 
 }  // namespace lochan::queue

@@ -60,8 +60,9 @@ Json waiting_reason(Transaction& transaction, const std::string& id) {
     return Json{{"code", code}, {"message", message}, {"workers", counts["workers"]}, {"ahead", ahead}};
   };
   if (integer_of(counts, "workers") == 0) {
-    return reason("no_worker", "No worker is running, so it cannot start. Ask the operator to start one; on your own "
-                               "machine, `lochan server start` does.");
+    return reason("no_worker",
+                  "No worker is running, so it cannot start. Ask the operator to start one; on your own "
+                  "machine, `lochan server start` does.");
   }
   const std::int64_t slots = integer_of(counts, "slots");
   if (integer_of(counts, "running") < slots) return reason("starting", "A slot is free, and it is about to start.");

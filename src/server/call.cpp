@@ -22,11 +22,14 @@ std::string Call::text(const std::string& parameter, std::string_view fallback) 
 
 std::vector<std::string> Call::texts(const std::string& parameter) const {
   std::vector<std::string> values;
-  for (auto [each, end] = request.parameters.equal_range(parameter); each != end; ++each) values.push_back(each->second);
+  for (auto [each, end] = request.parameters.equal_range(parameter); each != end; ++each)
+    values.push_back(each->second);
   return values;
 }
 
-std::vector<std::string> Call::words(const std::string& parameter) const { return split(join(texts(parameter), ","), ','); }
+std::vector<std::string> Call::words(const std::string& parameter) const {
+  return split(join(texts(parameter), ","), ',');
+}
 
 bool Call::flag(const std::string& parameter) const {
   const std::string value = to_lower(text(parameter));

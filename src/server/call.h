@@ -26,7 +26,8 @@ struct Call {
   [[nodiscard]] std::vector<std::string> texts(const std::string& parameter) const;
   [[nodiscard]] std::vector<std::string> words(const std::string& parameter) const;  // Also split at commas.
   [[nodiscard]] bool flag(const std::string& parameter) const;
-  [[nodiscard]] std::optional<std::int64_t> integer(const std::string& parameter, std::int64_t least, std::int64_t most) const;
+  [[nodiscard]] std::optional<std::int64_t> integer(const std::string& parameter, std::int64_t least,
+                                                    std::int64_t most) const;
   [[nodiscard]] metastore::PageRequest page(std::int64_t usual = 100, std::int64_t most = 200) const;
   [[nodiscard]] Deadline wait_deadline() const;
 

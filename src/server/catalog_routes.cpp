@@ -8,7 +8,8 @@ namespace {
 using access::Action;
 
 HttpResponse create_environment(Call& call) {
-  return reply(call.write([&](Transaction& t) { return catalog::create_environment(t, call.actor.caller, call.body); }), 201);
+  return reply(call.write([&](Transaction& t) { return catalog::create_environment(t, call.actor.caller, call.body); }),
+               201);
 }
 
 HttpResponse list_environments(Call& call) {
@@ -22,7 +23,8 @@ HttpResponse show_environment(Call& call) {
 HttpResponse create_namespace(Call& call) {
   const std::string& path = text_of(call.body, "path");
   const Json properties = catalog::text_map(call.body, "properties");
-  return reply(call.write([&](Transaction& t) { return catalog::create_namespace(t, call.actor, path, properties); }), 201);
+  return reply(call.write([&](Transaction& t) { return catalog::create_namespace(t, call.actor, path, properties); }),
+               201);
 }
 
 HttpResponse list_namespaces(Call& call) {
@@ -32,11 +34,13 @@ HttpResponse list_namespaces(Call& call) {
 }
 
 HttpResponse show_namespace(Call& call) {
-  return reply(call.read([&](Transaction& t) { return catalog::require_namespace(t, call.actor, call.path.at("namespace")); }));
+  return reply(
+      call.read([&](Transaction& t) { return catalog::require_namespace(t, call.actor, call.path.at("namespace")); }));
 }
 
 HttpResponse drop_namespace(Call& call) {
-  call.services.metastore.write([&](Transaction& t) { catalog::drop_namespace(t, call.actor, call.path.at("namespace")); });
+  call.services.metastore.write(
+      [&](Transaction& t) { catalog::drop_namespace(t, call.actor, call.path.at("namespace")); });
   return no_content();
 }
 
@@ -48,7 +52,8 @@ HttpResponse create_table(Call& call) {
 }
 
 HttpResponse list_tables(Call& call) {
-  return reply(call.read([&](Transaction& t) { return catalog::list_tables(t, call.actor, call.path.at("namespace")); }));
+  return reply(
+      call.read([&](Transaction& t) { return catalog::list_tables(t, call.actor, call.path.at("namespace")); }));
 }
 
 HttpResponse show_table(Call& call) {
@@ -59,7 +64,8 @@ HttpResponse show_table(Call& call) {
 
 HttpResponse drop_table(Call& call) {
   const int undo_days = call.flag("purge") ? 0 : call.services.settings.undo_days;
-  call.services.metastore.write([&](Transaction& t) { catalog::drop_table(t, call.actor, call.table().dotted(), undo_days); });
+  call.services.metastore.write(
+      [&](Transaction& t) { catalog::drop_table(t, call.actor, call.table().dotted(), undo_days); });
   return no_content();
 }
 

@@ -137,7 +137,8 @@ HttpServer::HttpServer(Handler handler, bool logs_requests) : state_(std::make_u
   server.Post(any_path, with_body).Put(any_path, with_body).Patch(any_path, with_body);
   if (logs_requests) {
     server.set_logger([](const httplib::Request& request, const httplib::Response& response) {
-      log_info(std::format("{} {} {}", request.method, request.target.substr(0, request.target.find('?')), response.status));
+      log_info(
+          std::format("{} {} {}", request.method, request.target.substr(0, request.target.find('?')), response.status));
     });
   }
 }

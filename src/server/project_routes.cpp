@@ -18,7 +18,8 @@ constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 HttpResponse add_repository(Call& call) {
   return reply(call.write([&](Transaction& t) {
     return pipelines::add_repository(t, call.actor.caller, call.services.settings, call.body);
-  }), 201);
+  }),
+               201);
 }
 
 HttpResponse list_repositories(Call& call) { return reply(call.read(pipelines::list_repositories)); }
@@ -34,12 +35,14 @@ HttpResponse update_repository(Call& call) {
 }
 
 HttpResponse remove_repository(Call& call) {
-  call.services.metastore.write([&](Transaction& t) { pipelines::remove_repository(t, call.actor.caller, call.path.at("name")); });
+  call.services.metastore.write(
+      [&](Transaction& t) { pipelines::remove_repository(t, call.actor.caller, call.path.at("name")); });
   return no_content();
 }
 
 Json await_deploy(const Call& call, const std::string& id) {
-  return call.await(id, call.wait_deadline(), [&](Transaction& t) { return Deploys::show(t, call.actor, id); }, is_finished);
+  return call.await(
+      id, call.wait_deadline(), [&](Transaction& t) { return Deploys::show(t, call.actor, id); }, is_finished);
 }
 
 HttpResponse submit_deploy(Call& call) {
@@ -58,7 +61,8 @@ HttpResponse submit_build(Call& call) {
 }
 
 HttpResponse list_deploys(Call& call) {
-  return reply_page(call, [&](Transaction& t) { return Deploys::list(t, call.actor, call.text("repository"), call.page()); });
+  return reply_page(call,
+                    [&](Transaction& t) { return Deploys::list(t, call.actor, call.text("repository"), call.page()); });
 }
 
 HttpResponse show_deploy(Call& call) { return reply(await_deploy(call, call.path.at("deploy"))); }
@@ -68,7 +72,8 @@ HttpResponse list_deployments(Call& call) {
 }
 
 HttpResponse show_version(Call& call) {
-  return reply(call.read([&](Transaction& t) { return pipelines::require_version(t, call.actor, call.path.at("version")); }));
+  return reply(
+      call.read([&](Transaction& t) { return pipelines::require_version(t, call.actor, call.path.at("version")); }));
 }
 
 Json await_run(const Call& call, const std::string& id) {
@@ -81,7 +86,9 @@ Json await_run(const Call& call, const std::string& id) {
 }
 
 HttpResponse start_run(Call& call) {
-  const auto start = [&](Transaction& t) { return pipelines::start_run(t, call.actor, call.services.settings, call.body); };
+  const auto start = [&](Transaction& t) {
+    return pipelines::start_run(t, call.actor, call.services.settings, call.body);
+  };
   return reply(await_run(call, call.services.metastore.write(start)), 202);
 }
 

@@ -16,7 +16,8 @@ using metastore::Flush;
 constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 
 Json await_query(const Call& call, const std::string& id, Deadline deadline) {
-  return call.await(id, deadline, [&](Transaction& t) { return call.services.queries.status(t, call.actor, id); }, is_finished);
+  return call.await(
+      id, deadline, [&](Transaction& t) { return call.services.queries.status(t, call.actor, id); }, is_finished);
 }
 
 // For routes that answer only when the work is done. If the client leaves or the server stops, the work is cancelled.
@@ -28,7 +29,8 @@ Json require_success(const Call& call, const std::string& id) {
     throw Error(ErrorKind::unreachable, std::format("The server stopped waiting for query {}.", id));
   }
   if (status["error_type"].is_null()) return status;
-  throw Error(protocol::error_kind(text_of(status, "error_type")), text_of(status, "error_message"), text_or(status, "error_hint"));
+  throw Error(protocol::error_kind(text_of(status, "error_type")), text_of(status, "error_message"),
+              text_or(status, "error_hint"));
 }
 
 // Nothing is promised until the query ends, and that transaction flushes this one too.
@@ -48,15 +50,17 @@ HttpResponse submit_check_rows(Call& call) {
 }
 
 HttpResponse list_queries(Call& call) {
-  const queue::QueryFilter filter{
-      .include_ended = call.flag("include_ended"), .statuses = call.words("status"), .submitter = call.text("submitter")};
+  const queue::QueryFilter filter{.include_ended = call.flag("include_ended"),
+                                  .statuses = call.words("status"),
+                                  .submitter = call.text("submitter")};
   return reply_page(call, [&](Transaction& t) { return queue::Queries::list(t, call.actor, filter, call.page()); });
 }
 
 HttpResponse show_query(Call& call) { return reply(await_query(call, call.path.at("query"), call.wait_deadline())); }
 
 HttpResponse cancel_query(Call& call) {
-  return reply(call.write([&](Transaction& t) { return call.services.queries.cancel(t, call.actor, call.path.at("query")); }));
+  return reply(
+      call.write([&](Transaction& t) { return call.services.queries.cancel(t, call.actor, call.path.at("query")); }));
 }
 
 HttpResponse download_result(Call& call) {
@@ -77,7 +81,8 @@ HttpResponse download_result(Call& call) {
 Json load_request(const Call& call, const std::string& mode, std::string_view usual_format) {
   const std::string format = call.text("format", usual_format);
   if (format != "csv" && format != "jsonl" && format != "parquet" && format != "arrow") {
-    throw Error(ErrorKind::invalid, std::format("{} is not a file format.", excerpt(format)), "Use csv, jsonl, parquet or arrow.");
+    throw Error(ErrorKind::invalid, std::format("{} is not a file format.", excerpt(format)),
+                "Use csv, jsonl, parquet or arrow.");
   }
   if (mode != "create" && mode != "append" && mode != "replace") {
     throw Error(ErrorKind::invalid, std::format("{} is not a mode.", excerpt(mode)), "Use create, append or replace.");
@@ -107,7 +112,8 @@ std::string submit_load(const Call& call, const Json& request) {
   services.metastore.read([&](Transaction& t) { queue::Queries::check_load(t, call.actor, request); });
   const auto check_size = [limit = services.settings.upload_bytes_max.value_or(no_limit)](std::uint64_t bytes) {
     if (std::cmp_less_equal(bytes, limit)) return;
-    throw Error(ErrorKind::too_large, std::format("The file is over this instance's limit of {}.", counted(limit, "byte")),
+    throw Error(ErrorKind::too_large,
+                std::format("The file is over this instance's limit of {}.", counted(limit, "byte")),
                 "Split it, or raise LOCHAN_APPEND__MAX_BYTES.");
   };
   check_size(call.request.body_bytes.value_or(0));
@@ -119,7 +125,8 @@ std::string submit_load(const Call& call, const Json& request) {
     upload->write(piece);
   });
   upload->finish();
-  services.metastore.write([&](Transaction& t) { services.queries.submit_load(t, call.actor, id, request); }, Flush::later);
+  services.metastore.write([&](Transaction& t) { services.queries.submit_load(t, call.actor, id, request); },
+                           Flush::later);
   return id;
 }
 

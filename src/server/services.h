@@ -13,8 +13,8 @@ namespace lochan::server {
 
 // Everything that routes and housekeeping act on.
 struct Services {
-  Services(const Settings& instance_settings, metastore::Metastore& shared_metastore, const queue::Scratch& shared_scratch,
-           std::string token_for_workers)
+  Services(const Settings& instance_settings, metastore::Metastore& shared_metastore,
+           const queue::Scratch& shared_scratch, std::string token_for_workers)
       : settings(instance_settings),
         metastore(shared_metastore),
         scratch(shared_scratch),

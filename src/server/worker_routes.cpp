@@ -10,14 +10,15 @@ HttpResponse heartbeat(Call& call) {
 }
 
 HttpResponse claim(Call& call) {
-  return reply(call.services.dispatcher.claim(call.path.at("worker"), integer_of(call.body, "slot"), call.wait_deadline(),
-                                              call.request.has_client_left));
+  return reply(call.services.dispatcher.claim(call.path.at("worker"), integer_of(call.body, "slot"),
+                                              call.wait_deadline(), call.request.has_client_left));
 }
 
 HttpResponse resolve(Call& call) { return reply(call.services.dispatcher.resolve(call.path.at("lease"), call.body)); }
 
 HttpResponse report_progress(Call& call) {
-  call.services.dispatcher.report_progress(call.path.at("lease"), static_cast<double>(integer_of(call.body, "permille")) / 1000);
+  call.services.dispatcher.report_progress(call.path.at("lease"),
+                                           static_cast<double>(integer_of(call.body, "permille")) / 1000);
   return no_content();
 }
 
@@ -36,7 +37,8 @@ std::vector<Route> worker_routes() {
       {"POST", worker + "/claim", Audience::workers, "Wait for work.", claim},
       {"POST", lease + "/resolve", Audience::workers, "Resolve tables as the work's principal.", resolve},
       {"POST", lease + "/progress", Audience::workers, "Report progress.", report_progress},
-      {"POST", lease + "/finish", Audience::workers, "End the work, and commit what it wrote.", finish, Body::large_json},
+      {"POST", lease + "/finish", Audience::workers, "End the work, and commit what it wrote.", finish,
+       Body::large_json},
   };
 }
 

@@ -43,7 +43,7 @@ class Job {
   void stop(const Error& reason);
   [[nodiscard]] std::optional<Error> stop_reason() const;
   void check_not_stopped() const;
-  void set_progress(double fraction) { progress_ = fraction; }
+  void set_progress(std::optional<double> fraction) { progress_ = fraction.value_or(-1); }  // Unset: the query's.
   [[nodiscard]] std::optional<double> progress() const;
 
   Resources& resources;
@@ -61,7 +61,7 @@ class Job {
   std::optional<Error> stop_reason_;
 };
 
-// Each ends its job with Job::finish, or throws. After `commit_conflict` it may be called again.
+// Each ends its job with Job::finish, or throws. It may then be called again.
 void run_query(Job& job);
 void run_load(Job& job);
 void run_task(Job& job);

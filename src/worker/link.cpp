@@ -17,7 +17,10 @@ Json Link::call(const std::string& lease, std::string_view action, const Json& b
 Json Link::post(std::string target, const Json& body, Seconds wait) {
   constexpr Seconds answer_limit{120};
   return client_
-      .send({.method = "POST", .target = std::move(target), .json_body = dump_json(body), .time_limit = wait + answer_limit})
+      .send({.method = "POST",
+             .target = std::move(target),
+             .json_body = dump_json(body),
+             .time_limit = wait + answer_limit})
       .json();
 }
 

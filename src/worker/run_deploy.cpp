@@ -57,14 +57,16 @@ Json archive(const Job& job, const repository::Checkout& checkout) {
 void run_deploy(Job& job) {
   const Settings& settings = job.resources.settings;
   const repository::Checkout checkout = read_project(job);
-  project::LoadedProject loaded = project::load_project(checkout.files, analyze,
-                                                        {.environment = text_of(job.order, "environment"),
-                                                         .retries_max = settings.retries_max,
-                                                         .timeout_max_seconds = settings.query_timeout.count(),
-                                                         .statement_chars_max = static_cast<std::size_t>(settings.statement_bytes_max)});
+  project::LoadedProject loaded =
+      project::load_project(checkout.files, analyze,
+                            {.environment = text_of(job.order, "environment"),
+                             .retries_max = settings.retries_max,
+                             .timeout_max_seconds = settings.query_timeout.count(),
+                             .statement_chars_max = static_cast<std::size_t>(settings.statement_bytes_max)});
   if (checkout.has_uncommitted_changes) {
     loaded.warnings.emplace_back(
-        "The repository has uncommitted changes, and only commits are deployed. Commit them, or try them with `lochan build`.");
+        "The repository has uncommitted changes, and only commits are deployed. Commit them, or try them with `lochan "
+        "build`.");
   }
   Json report = {{"commit_sha", text_or_null(checkout.commit_sha)},
                  {"manifest", project::to_json(loaded.manifest)},

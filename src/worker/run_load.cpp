@@ -3,6 +3,7 @@
 #include <format>
 
 #include "base/text.h"
+#include "files/input.h"
 #include "files/reader.h"
 #include "worker/table_write.h"
 
@@ -17,7 +18,8 @@ constexpr std::string_view evolve_hint = "Change the file, or let the table foll
 iceberg::Field parse_column_type(const std::string& text) {
   const auto colon = text.rfind(':', text.find('<'));
   if (colon == std::string::npos) {
-    throw Error(ErrorKind::invalid, std::format("{} is not a column and its type.", excerpt(text)), "Write it as name:type.");
+    throw Error(ErrorKind::invalid, std::format("{} is not a column and its type.", excerpt(text)),
+                "Write it as name:type.");
   }
   std::string_view type = std::string_view(text).substr(colon + 1);
   if (type.ends_with('?')) type.remove_suffix(1);
@@ -48,7 +50,8 @@ files::ReadOptions read_options(Job& job, const Json& file) {
 std::vector<std::string> write_batches(Job& job, TableWrite& table, Evolution evolution, files::ReadOptions options) {
   // A uuid comes from the reader as text, so the engine needs to know the types too.
   std::vector<iceberg::Field> chosen = options.column_types;
-  const iceberg::Schema parsed_as{.fields = options.format == files::Format::arrow ? std::vector<iceberg::Field>() : options.table_columns};
+  const iceberg::Schema parsed_as{.fields = options.format == files::Format::arrow ? std::vector<iceberg::Field>()
+                                                                                   : options.table_columns};
   files::BatchReader reader(job.resources.store, text_of(job.order, "upload_uri"), std::move(options));
   ArrowArrayStream stream{};
   reader.export_stream(&stream);
@@ -66,8 +69,25 @@ std::vector<std::string> write_batches(Job& job, TableWrite& table, Evolution ev
   return reader.notices();
 }
 
-std::vector<std::string> write_parquet(Job& job, TableWrite& table, Evolution evolution, const files::ReadOptions& options) {
-  const std::string& uri = text_of(job.order, "upload_uri");
+// Parquet is read from its end, so a gzipped file must first be unpacked whole.
+std::string plain_upload(const Job& job, const files::ReadOptions& options) {
+  storage::Store& store = job.resources.store;
+  files::Input input(store, text_of(job.order, "upload_uri"), options);
+  files::ByteStream bytes(input);
+  if (!bytes.is_gzipped()) return text_of(job.order, "upload_uri");
+  const std::string& uri = text_of(job.order, "unpacked_uri");
+  if (store.exists(uri)) return uri;
+  const auto output = store.create(uri, storage::Durability::scratch);
+  std::string buffer(1U << 20U, '\0');
+  while (const std::size_t count = bytes.read(buffer)) output->write(std::string_view(buffer).substr(0, count));
+  output->finish();
+  return uri;
+}
+
+std::vector<std::string> write_parquet(Job& job, TableWrite& table, Evolution evolution,
+                                       const files::ReadOptions& options) {
+  const std::string uri = plain_upload(job, options);
+  job.set_progress(std::nullopt);
   std::vector<std::string> notices;
   try {
     table.write(*job.session().read_parquet(uri, notices), evolution, evolve_hint, options.column_types);
@@ -79,7 +99,7 @@ std::vector<std::string> write_parquet(Job& job, TableWrite& table, Evolution ev
     if (at != std::string::npos) message.replace(message.rfind("lake://", at), uri.size() + 7, options.file_name);
     throw Error(ErrorKind::invalid,
                 std::format("Cannot read {} as Parquet: {}", options.file_name, message.substr(0, message.find('\n'))),
-                "Check that the file is whole and not gzipped, or give its real format with --format.");
+                "Check that the file is whole, or give its real format with --format.");
   }
   return notices;
 }
@@ -87,7 +107,8 @@ std::vector<std::string> write_parquet(Job& job, TableWrite& table, Evolution ev
 void check_expectation(const Target& target, const Json& request) {
   const std::string& mode = text_of(request, "mode");
   const std::string name = target.name.dotted();
-  if (target.exists && mode == "create") throw Error(ErrorKind::already_exists, std::format("The table '{}' already exists.", name));
+  if (target.exists && mode == "create")
+    throw Error(ErrorKind::already_exists, std::format("The table '{}' already exists.", name));
   if (!target.exists && mode != "create" && !flag_of(request, "create_missing")) {
     throw Error(ErrorKind::not_found, std::format("The table '{}' was deleted meanwhile.", name));
   }
@@ -117,8 +138,9 @@ void run_load(Job& job) {
   if (table.target().is_published && !(replaces && evolution == Evolution::full)) {
     options.table_columns = table.target().metadata.schema().fields;
   }
-  const auto notices = text_of(job.order["file"], "format") == "parquet" ? write_parquet(job, table, evolution, options)
-                                                                         : write_batches(job, table, evolution, std::move(options));
+  const auto notices = text_of(job.order["file"], "format") == "parquet"
+                           ? write_parquet(job, table, evolution, options)
+                           : write_batches(job, table, evolution, std::move(options));
   table.commit({{"notices", notices}, {"lineage", inputs.names()}}, inputs.sources(),
                !text_of(request, "expected_snapshot_id").empty());
 }

@@ -20,7 +20,8 @@ void read(Job& job, const std::string& sql, const engine::StatementFacts& facts)
   const Settings& settings = job.resources.settings;
   const engine::ResultLimits limits{.rows_max = settings.result_rows_max, .bytes_max = settings.result_bytes_max};
   Json outcome = {{"lineage", inputs.names()}};
-  outcome["row_count"] = engine::store_result(job.session(), *job.session().query(sql), text_of(job.order, "stored_uri"), limits);
+  outcome["row_count"] =
+      engine::store_result(job.session(), *job.session().query(sql), text_of(job.order, "stored_uri"), limits);
   if (job.order.contains("result")) encode(job, outcome);
   job.finish({{"outcome", outcome}});
 }
@@ -43,7 +44,8 @@ void write(Job& job, const std::string& sql, const engine::StatementFacts& facts
     return;
   }
 
-  TableWrite table(job, Target(name, inputs.target()), mode == "replace" ? iceberg::WriteKind::replace : iceberg::WriteKind::append);
+  TableWrite table(job, Target(name, inputs.target()),
+                   mode == "replace" ? iceberg::WriteKind::replace : iceberg::WriteKind::append);
   if (mode == "create" && table.target().exists) {
     throw Error(ErrorKind::already_exists, std::format("The table '{}' already exists.", name.dotted()),
                 "Use --mode replace or --mode append.");

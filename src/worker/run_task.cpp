@@ -27,7 +27,8 @@ Error located(const Error& error, const project::Asset& asset) {
 std::string without_values(const Error& error) {
   const std::string_view message = error.what();
   const std::string_view heading = message.substr(0, message.find(':'));
-  if (!heading.ends_with(" Error") || heading == "Binder Error" || heading == "Catalog Error") return std::string(message);
+  if (!heading.ends_with(" Error") || heading == "Binder Error" || heading == "Catalog Error")
+    return std::string(message);
   return std::format("{}. `lochan check rows` shows it in full.", heading);
 }
 
@@ -36,7 +37,8 @@ class Task {
   explicit Task(Job& job)
       : job_(job),
         name_(TableName::parse(text_of(job.order, "table"))),
-        asset_(job.order["asset"].is_null() ? std::nullopt : std::optional(project::asset_from_json(job.order["asset"]))),
+        asset_(job.order["asset"].is_null() ? std::nullopt
+                                            : std::optional(project::asset_from_json(job.order["asset"]))),
         checks_(read_checks(job.order)),
         inputs_(job, request()) {}
 
@@ -106,7 +108,8 @@ class Task {
 
   void build_table(const project::Asset& asset) {
     const bool appends = asset.write == project::Write::append;
-    TableWrite table(job_, Target(name_, inputs_.target()), appends ? iceberg::WriteKind::append : iceberg::WriteKind::replace);
+    TableWrite table(job_, Target(name_, inputs_.target()),
+                     appends ? iceberg::WriteKind::append : iceberg::WriteKind::replace);
     Json sources;
     build(asset, [&](const std::string& sql) {
       sources = inputs_.sources();
@@ -133,14 +136,16 @@ class Task {
     if (snapshot != nullptr) relation.snapshot = *snapshot;
     inputs_.stage(std::move(relation));
     run_checks();
-    note_checked(staged.uuid, iceberg::schema_to_json(staged.schema()), snapshot != nullptr ? Json::parse(snapshot->json) : Json());
+    note_checked(staged.uuid, iceberg::schema_to_json(staged.schema()),
+                 snapshot != nullptr ? Json::parse(snapshot->json) : Json());
   }
 
   // The staged files stay for `check rows`. A table that did not exist is registered, but cannot be read.
   void withhold(TableWrite& table) {
     const Target& target = table.target();
     const char* undone = table.files().empty() ? "nothing_written" : "rolled_back";
-    report_.update({{"staged_files", table.files()}, {"rollback_outcome", target.is_published ? undone : "unpublished"}});
+    report_.update(
+        {{"staged_files", table.files()}, {"rollback_outcome", target.is_published ? undone : "unpublished"}});
     if (!target.exists) {
       report_["change"] = table.plan_empty_table();
       report_["change"]["state"] = "not_published";
@@ -165,7 +170,10 @@ class Task {
   }
 
   Json run_check(const project::Check& check) {
-    Json result = {{"name", check.name}, {"path", check.path}, {"on_failure", to_string(check.on_failure)}, {"started_at", iso_now()}};
+    Json result = {{"name", check.name},
+                   {"path", check.path},
+                   {"on_failure", to_string(check.on_failure)},
+                   {"started_at", iso_now()}};
     try {
       inputs_.open(check.reads);
       const std::int64_t bad_rows = job_.session().count(at_line(check.sql, check.sql_line));

@@ -25,13 +25,15 @@ void check_watermark(const std::vector<iceberg::Field>& fields, const std::strin
   const iceberg::Schema result{.fields = fields};
   const iceberg::Field* column = result.find(name);
   if (column == nullptr) {
-    throw Error(ErrorKind::invalid, std::format("The result has no column {} to serve as the watermark.", excerpt(name)),
+    throw Error(ErrorKind::invalid,
+                std::format("The result has no column {} to serve as the watermark.", excerpt(name)),
                 "Select that column, or name another.");
   }
   static constexpr std::array ordered{TypeKind::int32, TypeKind::int64,     TypeKind::decimal,
                                       TypeKind::date,  TypeKind::timestamp, TypeKind::timestamptz};
   if (!std::ranges::contains(ordered, column->type.kind)) {
-    throw Error(ErrorKind::invalid, std::format("The watermark {} is a {}.", excerpt(name), iceberg::type_name(column->type)),
+    throw Error(ErrorKind::invalid,
+                std::format("The watermark {} is a {}.", excerpt(name), iceberg::type_name(column->type)),
                 "Use a column of an integer, decimal, date or timestamp type.");
   }
 }
@@ -39,8 +41,10 @@ void check_watermark(const std::vector<iceberg::Field>& fields, const std::strin
 std::vector<iceberg::Field> fields_of(const engine::Rows& rows, const std::vector<iceberg::Field>& chosen_types) {
   std::vector<iceberg::Field> fields = rows.fields();
   for (const iceberg::Field& chosen : chosen_types) {
-    const auto found = std::ranges::find(fields, to_lower(chosen.name), [](const auto& each) { return to_lower(each.name); });
-    if (found == fields.end()) throw Error(ErrorKind::invalid, std::format("The file has no column {}.", excerpt(chosen.name)));
+    const auto found =
+        std::ranges::find(fields, to_lower(chosen.name), [](const auto& each) { return to_lower(each.name); });
+    if (found == fields.end())
+      throw Error(ErrorKind::invalid, std::format("The file has no column {}.", excerpt(chosen.name)));
     found->type = chosen.type;
   }
   return fields;
@@ -71,7 +75,7 @@ TableWrite::~TableWrite() {
 }
 
 void TableWrite::write(engine::Rows& rows, Evolution evolution, std::string_view evolve_hint,
- const std::vector<iceberg::Field>& chosen_types) {
+                       const std::vector<iceberg::Field>& chosen_types) {
   const iceberg::TableMetadata& base = target_.metadata;
   if (!target_.exists) {
     change_.schema = iceberg::new_table_schema(fields_of(rows, chosen_types));
@@ -87,18 +91,20 @@ void TableWrite::write(engine::Rows& rows, Evolution evolution, std::string_view
       throw Error(error.kind(), error.what(), std::string(evolve_hint));
     }
   }
-  change_.files =
-      engine::write_data_files(job_.session(), rows, change_.schema ? change_.schema->schema : base.schema(), base.location);
+  change_.files = engine::write_data_files(job_.session(), rows,
+                                           change_.schema ? change_.schema->schema : base.schema(), base.location);
   change_.write_snapshot = change_.kind == iceberg::WriteKind::replace || !change_.files.empty();
 }
 
-void TableWrite::write_query(std::string_view sql, const std::string& watermark, bool evolves, std::string_view evolve_hint) {
+void TableWrite::write_query(std::string_view sql, const std::string& watermark, bool evolves,
+                             std::string_view evolve_hint) {
   auto rows = job_.session().query(sql);
   if (!watermark.empty()) check_watermark(rows->fields(), watermark);
   if (!watermark.empty() && target_.is_published) {
     if (target_.metadata.schema().find(watermark) == nullptr) {
       throw Error(ErrorKind::schema_mismatch,
-                  std::format("The table {} has no column {} to take the watermark from.", target_.name.dotted(), excerpt(watermark)),
+                  std::format("The table {} has no column {} to take the watermark from.", target_.name.dotted(),
+                              excerpt(watermark)),
                   "Name one of its columns, or delete the table so that it is built anew.");
     }
     rows = job_.session().query_above(sql, {.table = target_.name, .column = watermark}, watermark_bound_);
@@ -129,7 +135,8 @@ iceberg::TableMetadata TableWrite::staged() const {
 
 Json TableWrite::plan_empty_table() {
   const iceberg::TableChange empty{.schema = change_.schema, .write_snapshot = false};
-  return change_of(iceberg::plan_commit(job_.resources.store, job_.resources.manifests, target_.metadata, empty, now_ms()).commit);
+  return change_of(
+      iceberg::plan_commit(job_.resources.store, job_.resources.manifests, target_.metadata, empty, now_ms()).commit);
 }
 
 void TableWrite::commit(Json outcome, const Json& sources, bool depends_on_content) {
@@ -177,23 +184,27 @@ std::vector<std::string> TableWrite::files() const {
   return all;
 }
 
-Json plan_view(Job& job, Inputs& inputs, const TableName& name, const std::string& sql, const engine::StatementFacts& facts) {
+Json plan_view(Job& job, Inputs& inputs, const TableName& name, const std::string& sql,
+               const engine::StatementFacts& facts) {
   if (text_or(inputs.target(), "kind") == "TABLE") throw held_by_other_kind(name, "table");
   if (inputs.has_opened(name)) {
-    throw Error(ErrorKind::invalid, std::format("The view {} would read itself.", name.dotted()), "Give it another name.");
+    throw Error(ErrorKind::invalid, std::format("The view {} would read itself.", name.dotted()),
+                "Give it another name.");
   }
   if (facts.lists_catalog) throw Error(ErrorKind::invalid, "A view cannot read information_schema or SHOW.");
   Json columns = Json::array();
   std::set<std::string> seen;
   for (const engine::Column& column : job.session().query(sql)->columns()) {
     if (!seen.insert(to_lower(column.name)).second) {
-      throw Error(ErrorKind::invalid, std::format("Two columns are named {}.", excerpt(column.name)), "Give one an alias.");
+      throw Error(ErrorKind::invalid, std::format("Two columns are named {}.", excerpt(column.name)),
+                  "Give one an alias.");
     }
     columns.push_back({{"name", column.name}, {"type", column.type}});
   }
   const std::string stored_sql(trim(sql));
   inputs.stage({.name = name, .view_sql = stored_sql});
-  return {{"view", {{"sql", stored_sql}, {"columns", columns}, {"reads", facts.tables}}}, {"sources", inputs.sources()}};
+  return {{"view", {{"sql", stored_sql}, {"columns", columns}, {"reads", facts.tables}}},
+          {"sources", inputs.sources()}};
 }
 
 }  // namespace lochan::worker

@@ -67,6 +67,7 @@ class TableWrite {
 };
 
 // Binds a view's SQL and stages the view for checks. Returns the change that publishes it.
-Json plan_view(Job& job, Inputs& inputs, const TableName& name, const std::string& sql, const engine::StatementFacts& facts);
+Json plan_view(Job& job, Inputs& inputs, const TableName& name, const std::string& sql,
+               const engine::StatementFacts& facts);
 
 }  // namespace lochan::worker

@@ -38,8 +38,9 @@ template <typename Step>
   }
 }
 
-void try_job(Job& job) {
+void try_job(Job& job, bool is_short_of_memory) {
   job.begin_try();
+  if (is_short_of_memory) job.session().use_one_thread();
   const std::string& work = text_of(job.order, "work");
   if (work == "task") {
     run_task(job);
@@ -53,13 +54,17 @@ void try_job(Job& job) {
 }
 
 void run_job(Job& job) {
+  bool is_short_of_memory = job.resources.settings.query_threads == 1;
   for (int tries = 1;; ++tries) {
     try {
-      try_job(job);
+      try_job(job, is_short_of_memory);
       return;
     } catch (...) {
       const Error error = job.stop_reason().value_or(current_error());
-      if (error.kind() == ErrorKind::commit_conflict && tries < tries_max && !job.may_have_committed()) continue;
+      const bool may_work_next_time =
+          error.kind() == ErrorKind::commit_conflict ||
+          (error.kind() == ErrorKind::out_of_memory && !std::exchange(is_short_of_memory, true));
+      if (may_work_next_time && tries < tries_max && !job.may_have_committed()) continue;
       if (error.kind() == ErrorKind::internal) log_error(error.what());
       job.finish({{"error", protocol::error_to_json(error)}});
       return;
@@ -103,7 +108,8 @@ void run(const Identity& identity, const Settings& settings, const std::filesyst
   Link link(identity);
   std::vector<std::string> cancelled;
   const auto beat = [&](Seconds wait) {
-    cancelled = texts_of(link.poll("heartbeat", {{"slots", settings.worker_slots}, {"known", cancelled}}, wait), "cancel");
+    cancelled =
+        texts_of(link.poll("heartbeat", {{"slots", settings.worker_slots}, {"known", cancelled}}, wait), "cancel");
     watchdog.set_cancelled(cancelled);
   };
   std::filesystem::create_directories(spill_folder);

@@ -1,5 +1,6 @@
 """The HTTP API as a program sees it."""
 
+import json
 import re
 import subprocess
 from dataclasses import replace
@@ -7,13 +8,13 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from harness import PROGRAMS, ROOT, Api, Output
+from harness import PROGRAMS, ROOT, Api
 
 TABLE = "/namespaces/bronze/tables/numbers"
 
 
 def lochand(*words):
-    return Output(0, subprocess.check_output([PROGRAMS / "lochand", *words], text=True), "")
+    return subprocess.check_output([PROGRAMS / "lochand", *words], text=True)
 
 
 def arrow_stream(**columns):
@@ -26,7 +27,7 @@ def arrow_stream(**columns):
 
 @pytest.fixture(scope="module")
 def guarded_routes():
-    routes = [route for route in lochand("routes").json if route["path"] != "/healthz"]
+    routes = [route for route in json.loads(lochand("routes")) if route["path"] != "/healthz"]
     assert len(routes) > 30
     return routes
 
@@ -52,7 +53,7 @@ def test_every_route_declares_a_right(guarded_routes):
 
 
 def test_the_page_of_routes_is_current():
-    assert lochand("routes", "--markdown").stdout == (ROOT / "docs/routes.md").read_text(), "run ./dev docs"
+    assert lochand("routes", "--markdown") == (ROOT / "docs/routes.md").read_text(), "run ./dev docs"
 
 
 def test_errors_have_a_status_a_type_and_a_cause(lochan):

@@ -68,6 +68,12 @@ def test_a_bound_cut_at_a_wide_character_still_finds_its_row(lochan):
         assert lochan.value(f"SELECT count(*) FROM bronze.t WHERE word {operator} '{LONG}ñandú'") == 1
 
 
+def test_bytes_that_are_not_text_are_found(lochan):
+    # Repeated values get a Bloom filter in the Parquet file, which must not rule them out.
+    lochan.write("bronze.t", r"SELECT '\x00'::BLOB AS v FROM range(6)")
+    assert lochan.value(r"SELECT count(*) FROM bronze.t WHERE v = '\x00'::BLOB") == 6
+
+
 def literal(kind, text):
     return f"NULL::{kind}" if text is None else f"'{text}'::{kind}"
 

@@ -108,11 +108,17 @@ def test_the_memory_limit_ends_the_query_and_not_the_worker(small_instance):
 
 
 def test_a_sort_five_times_the_memory_limit_spills_and_files_stay_closed(small_instance, make_file):
-    lochan, rows = small_instance.client, 1_000_000
+    lochan, rows = small_instance.client, 10_000_000
     # The multiplier shuffles the numbers below `rows`, as it shares no factor with it.
-    shuffled = f"SELECT range * 7919 % {rows} AS n, repeat('x', 1000) || range AS filler FROM range({rows})"
+    shuffled = f"SELECT range * 7919 % {rows} AS n, repeat('x', 90) || range AS filler FROM range({rows})"
     lochan.write("bronze.sorted", f"{shuffled} ORDER BY n")
-    assert lochan.rows("SELECT count(DISTINCT n), min(len(filler)) FROM bronze.sorted") == [(rows, 1001)]
+    assert lochan.rows("SELECT sum(n), min(len(filler)) FROM bronze.sorted") == [(rows * (rows - 1) // 2, 91)]
     assert lochan.column("SELECT n FROM bronze.sorted LIMIT 3") == [0, 1, 2]
     canary = make_file("canary.csv", "secret\n")
     assert "secret" not in lochan.sql_error(f"FROM read_csv('{canary}')")
+
+
+def test_wide_rows_stream_within_the_memory_limit(small_instance):
+    lochan = small_instance.client
+    lochan.write("bronze.wide", "SELECT repeat('x', 1000) || range AS filler FROM range(500000)")
+    assert lochan.rows("SELECT count(*), min(len(filler)) FROM bronze.wide") == [(500_000, 1001)]

@@ -132,7 +132,7 @@ def test_a_run_adds_columns_but_loses_none_unasked(lochan, project):
 def test_build_runs_a_folder_that_is_in_no_repository(lochan, project):
     shutil.rmtree(project.folder / ".git")
     project.write(CHAIN)
-    lochan.run("build", cwd=project.folder / "assets")
+    lochan.run("build", cwd=project.folder)
     assert lochan.value("FROM gold.d") == 4
 
     project.write({"assets/silver/b.sql": "SELECT n + 100 AS n FROM bronze.a"})

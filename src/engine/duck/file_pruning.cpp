@@ -1,8 +1,10 @@
 #include "engine/duck/file_pruning.h"
 
 #include <algorithm>
+#include <duckdb/planner/expression/bound_operator_expression.hpp>
 #include <duckdb/planner/filter/conjunction_filter.hpp>
 #include <duckdb/planner/filter/constant_filter.hpp>
+#include <duckdb/planner/filter/expression_filter.hpp>
 #include <duckdb/planner/filter/in_filter.hpp>
 #include <duckdb/planner/filter/optional_filter.hpp>
 #include <duckdb/storage/statistics/numeric_stats.hpp>
@@ -49,6 +51,15 @@ struct Extent {
     }
   }
 
+  // A query's own IS NULL and IS NOT NULL arrive as expressions.
+  [[nodiscard]] bool may_satisfy(const dd::Expression& condition) const {
+    const bool wants_null = condition.GetExpressionType() == dd::ExpressionType::OPERATOR_IS_NULL;
+    if (!wants_null && condition.GetExpressionType() != dd::ExpressionType::OPERATOR_IS_NOT_NULL) return true;
+    const auto& operand = *condition.Cast<dd::BoundOperatorExpression>().children.front();
+    if (operand.GetExpressionClass() != dd::ExpressionClass::BOUND_REF) return true;
+    return wants_null ? may_have_null : may_have_value;
+  }
+
   [[nodiscard]] bool may_pass(const dd::TableFilter& filter) const {
     const auto child_may_pass = [&](const auto& child) { return !child || may_pass(*child); };
     switch (filter.filter_type) {
@@ -67,6 +78,8 @@ struct Extent {
         return std::ranges::all_of(filter.Cast<dd::ConjunctionAndFilter>().child_filters, child_may_pass);
       case dd::TableFilterType::CONJUNCTION_OR:
         return std::ranges::any_of(filter.Cast<dd::ConjunctionOrFilter>().child_filters, child_may_pass);
+      case dd::TableFilterType::EXPRESSION_FILTER:
+        return may_satisfy(*filter.Cast<dd::ExpressionFilter>().expr);
       case dd::TableFilterType::OPTIONAL_FILTER:
         return child_may_pass(filter.Cast<dd::OptionalFilter>().child_filter);
       default:

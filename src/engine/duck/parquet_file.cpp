@@ -35,6 +35,8 @@ ParquetFile::ParquetFile(SessionState& session, const std::string& uri, const La
       writer_(std::make_shared<CountingWriter>(session.engine.store.create(uri, durability))) {
   dd::CopyInfo info;
   info.options["compression"] = {dd::Value("zstd")};
+  // DuckDB probes its bloom filters wrongly for blobs and for a zero of the other sign, and then misses rows.
+  info.options["write_bloom_filter"] = {dd::Value::BOOLEAN(false)};
   if (!layout.field_ids.IsNull()) info.options["field_ids"] = {layout.field_ids};
   dd::CopyFunctionBindInput input(info, function_.function_info);
   bound_ = function_.copy_to_bind(context_, input, layout.names, layout.types);

@@ -224,7 +224,8 @@ dd::vector<dd::unique_ptr<dd::SQLStatement>> parse_all(std::string_view sql) {
 void qualify_show_tables(dd::SelectStatement& select) {
   if (select.node->type != dd::QueryNodeType::SELECT_NODE) return;
   auto& source = select.node->Cast<dd::SelectNode>().from_table;
-  if (source->type != dd::TableReferenceType::SHOW_REF || source->Cast<dd::ShowRef>().table_name != "\"tables\"") return;
+  if (source->type != dd::TableReferenceType::SHOW_REF || source->Cast<dd::ShowRef>().table_name != "\"tables\"")
+    return;
   source = dd::make_uniq<dd::SubqueryRef>(
       parse_query("SELECT table_schema || '.' || table_name AS name FROM information_schema.tables ORDER BY name"));
 }

@@ -20,16 +20,21 @@ constexpr auto catalog_listers = std::to_array<std::string_view>(
      "duckdb_schemas", "duckdb_sequences", "duckdb_tables", "duckdb_types", "duckdb_views"});
 
 // These read or change the engine's state. `stats` would tell of rows that a filter hides.
-constexpr auto refused_functions = std::to_array<std::string_view>(
-    {"current_setting", "getvariable", "getenv", "current_query", "nextval", "currval", "setval", "stats", "write_log",
-     "json_serialize_plan", "json_serialize_sql", "json_deserialize_sql", "sleep_ms", "finalize", "combine",
-     "to_aggregate_state"});
+constexpr auto refused_functions =
+    std::to_array<std::string_view>({"current_setting", "getvariable", "getenv", "current_query", "nextval", "currval",
+                                     "setval", "stats", "write_log", "json_serialize_plan", "json_serialize_sql",
+                                     "json_deserialize_sql", "sleep_ms", "finalize", "combine", "to_aggregate_state"});
 
 dd::unique_ptr<dd::FunctionData> refuse_table_function(dd::ClientContext& /*context*/,
                                                        dd::TableFunctionBindInput& input,
                                                        dd::vector<dd::LogicalType>& /*types*/,
                                                        dd::vector<std::string>& /*names*/) {
   throw dd::PermissionException("The table function %s is not allowed", input.table_function.name);
+}
+
+dd::unique_ptr<dd::GlobalTableFunctionState> refuse_to_start(dd::ClientContext& /*context*/,
+                                                             dd::TableFunctionInitInput& /*input*/) {
+  throw dd::PermissionException("The engine's own tables cannot be read");
 }
 
 dd::unique_ptr<dd::FunctionData> refuse_function(dd::ClientContext& /*context*/, dd::ScalarFunction& function,
@@ -47,6 +52,11 @@ dd::unique_ptr<dd::FunctionData> bind_for_upload(dd::ClientContext& context, dd:
 
 void disarm(dd::TableFunctionCatalogEntry& entry, EngineState& engine) {
   if (is_allowed_table_function(entry.name) || std::ranges::contains(catalog_listers, entry.name)) return;
+  if (entry.name.starts_with("duckdb_")) {
+    // Listing columns binds every built-in view, so these may still tell their columns. They cannot run.
+    for (dd::TableFunction& function : entry.functions.functions) function.init_global = refuse_to_start;
+    return;
+  }
   const bool reads_uploads = entry.name == "parquet_scan" || entry.name == "parquet_schema";
   for (dd::TableFunction& function : entry.functions.functions) {
     if (reads_uploads) engine.upload_binders[function.name] = function.bind;
@@ -69,7 +79,8 @@ void disarm_functions(dd::ClientContext& context) {
   auto& schema = dd::Catalog::GetSystemCatalog(context).GetSchema(context, DEFAULT_SCHEMA);
   // This form of Scan visits only entries that exist, and so builds none of the built-in macros.
   schema.Scan(dd::CatalogType::TABLE_FUNCTION_ENTRY, [&](dd::CatalogEntry& entry) {
-    if (entry.type == dd::CatalogType::TABLE_FUNCTION_ENTRY) disarm(entry.Cast<dd::TableFunctionCatalogEntry>(), engine);
+    if (entry.type == dd::CatalogType::TABLE_FUNCTION_ENTRY)
+      disarm(entry.Cast<dd::TableFunctionCatalogEntry>(), engine);
   });
   schema.Scan(dd::CatalogType::SCALAR_FUNCTION_ENTRY, [](dd::CatalogEntry& entry) {
     // The optimiser itself binds the functions that start with "__".

@@ -81,12 +81,14 @@ iceberg::Type iceberg_type(const dd::LogicalType& type, std::string& refused) {
     case Id::ARRAY:
       return {.kind = TypeKind::list, .children = {child("element", dd::ArrayType::GetChildType(type))}};
     case Id::MAP:
-      return {.kind = TypeKind::map,
-              .children = {child("key", dd::MapType::KeyType(type), true), child("value", dd::MapType::ValueType(type))}};
+      return {
+          .kind = TypeKind::map,
+          .children = {child("key", dd::MapType::KeyType(type), true), child("value", dd::MapType::ValueType(type))}};
     case Id::STRUCT:
       if (!dd::StructType::IsUnnamed(type)) {
         iceberg::Type structure{.kind = TypeKind::structure};
-        for (const auto& [name, of] : dd::StructType::GetChildTypes(type)) structure.children.push_back(child(name, of));
+        for (const auto& [name, of] : dd::StructType::GetChildTypes(type))
+          structure.children.push_back(child(name, of));
         return structure;
       }
       if (refused.empty()) refused = "a STRUCT with unnamed fields";

@@ -134,14 +134,17 @@ TEST(Evolution, AMismatchNamesEveryColumn) {
   }));
 }
 
-TEST(Evolution, AddsColumnsLastAndWidens) {
+TEST(Evolution, AddsColumnsLastAndWidensOnlyWhenAsked) {
   const auto result =
-      evolve("a:int,l:list<struct<x:int>>", "n:date,l:list<struct<y:int,x:int>>,A:long", Evolution::add_columns);
-  EXPECT_EQ(text_of(result.schema), "struct<a:long,l:list<struct<x:int,y:int>>,n:date>");
+      evolve("a:int,l:list<struct<x:int>>", "n:date,l:list<struct<y:int,x:int>>,A:int", Evolution::add_columns);
+  EXPECT_EQ(text_of(result.schema), "struct<a:int,l:list<struct<x:int,y:int>>,n:date>");
   EXPECT_THAT(result.diff.added, ElementsAre("l.element.y", "n"));
-  EXPECT_THAT(result.diff.retyped, ElementsAre("a"));
-  EXPECT_EQ(result.schema.find("a")->id, 1);
   EXPECT_EQ(result.last_column_id, 6);
+
+  EXPECT_TRUE(fails(ErrorKind::schema_mismatch, "'a'", [] { evolve("a:int", "a:long", Evolution::add_columns); }));
+  const auto widened = evolve("a:int", "a:long", Evolution::full);
+  EXPECT_THAT(widened.diff.retyped, ElementsAre("a"));
+  EXPECT_EQ(widened.schema.find("a")->id, 1);
 }
 
 TEST(Evolution, FullFollowsTheData) {

@@ -1,0 +1,95 @@
+#include "metastore/metastore.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "base/error.h"
+#include "metastore/migrations.h"
+#include "metastore/paging.h"
+#include "temporary_folder.h"
+
+namespace lochan::metastore {
+namespace {
+
+class MetastoreTest : public testing::Test {
+ protected:
+  MetastoreTest() {
+    store.write([](Transaction& t) { t.execute("CREATE TABLE t (id TEXT, n BIGINT, yes BOOLEAN, detail JSON)"); });
+  }
+  std::int64_t count() {
+    return integer_of(store.read([](Transaction& t) { return t.row("SELECT count(*) AS n FROM t"); }), "n");
+  }
+
+  TemporaryFolder folder;
+  Metastore store{folder.path() / "db"};
+};
+
+TEST_F(MetastoreTest, ValuesComeBackAsTheyWent) {
+  const Json row = {{"id", std::string("a\0b", 3)}, {"n", 1LL << 62}, {"yes", true}, {"detail", {{"list", {1, 2}}}}};
+  store.write([&](Transaction& t) { t.insert("t", row); });
+  EXPECT_EQ(store.read([](Transaction& t) { return t.row("SELECT * FROM t"); }), row);
+}
+
+TEST_F(MetastoreTest, AFailedTransactionChangesAndSignalsNothing) {
+  Signals::Watch watch(store.signals(), "topic");
+  bool has_run = false;
+  const auto change = [&](bool fails) {
+    store.write([&](Transaction& t) {
+      t.insert("t", {{"n", 1}});
+      t.signal("topic");
+      t.after_commit([&] { has_run = true; });
+      if (fails) throw Error(ErrorKind::conflict, "No.");
+    });
+  };
+  EXPECT_THROW(change(true), Error);
+  EXPECT_FALSE(watch.wait_until(deadline_in(Seconds(0.01))) || has_run);
+  EXPECT_EQ(count(), 0);
+  change(false);
+  EXPECT_TRUE(watch.wait_until(deadline_in(Seconds(60))) && has_run);
+}
+
+TEST_F(MetastoreTest, AReaderSeesOneVersion) {
+  store.read([&](Transaction& reader) {
+    EXPECT_TRUE(reader.rows("SELECT n FROM t").empty());
+    store.write([](Transaction& writer) { writer.insert("t", {{"n", 1}}); });
+    EXPECT_TRUE(reader.rows("SELECT n FROM t").empty());
+  });
+  EXPECT_EQ(count(), 1);
+}
+
+TEST_F(MetastoreTest, PagesCoverEachRowOnceAndRefuseForeignCursors) {
+  store.write([](Transaction& t) {
+    for (int n = 0; n < 25; ++n) t.insert("t", {{"n", n}, {"yes", n % 5 != 0}});
+  });
+  const auto page = [&](const char* name, const std::string& cursor) {
+    return store.read([&](Transaction& t) {
+      return Listing(name, "n FROM t", "n", true).where("yes = ?", true).page(t, {.limit = 10, .cursor = cursor});
+    });
+  };
+  const Page first = page("numbers", "");
+  const Page last = page("numbers", first.next_cursor);
+  EXPECT_EQ(first.items.back()["n"], 13);
+  EXPECT_EQ(last.items.front()["n"], 12);
+  EXPECT_EQ(last.items.size(), 10);
+  EXPECT_EQ(last.next_cursor, "");
+  EXPECT_THROW(page("others", first.next_cursor), Error);
+  EXPECT_THROW(page("numbers", "nonsense"), Error);
+}
+
+TEST(Migrations, ApplyOnlyWhatIsNewAndRefuseALaterDatabase) {
+  const TemporaryFolder folder;
+  const auto connection = connect_to_sqlite(folder.path() / "db");
+  const std::array<std::string_view, 2> scripts{"CREATE TABLE t (a INTEGER); INSERT INTO t VALUES (1)",
+                                                "ALTER TABLE t ADD b INTEGER DEFAULT 2"};
+  migrate(*connection, std::span(scripts).first(1));
+  migrate(*connection, scripts);
+  migrate(*connection, scripts);
+  Json rows = Json::array();
+  connection->run("SELECT * FROM t", {}, &rows);
+  EXPECT_EQ(rows, Json::parse(R"([{"a": 1, "b": 2}])"));
+  EXPECT_THAT([&] { migrate(*connection, std::span(scripts).first(1)); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("version 2")));
+}
+
+}  // namespace
+}  // namespace lochan::metastore
