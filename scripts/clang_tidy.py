@@ -18,6 +18,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 FILES_PER_PRECOMPILED_HEADER = 2  # For fewer, precompiling costs more than it saves.
+# DuckDB's headers make a unique_ptr to a type that they define further down. C++23 made its destructor constexpr, so
+# clang instantiates it too early and rejects them. This takes the constexpr away.
+PLAIN_UNIQUE_PTR = "-D_GLIBCXX23_CONSTEXPR="
 JOBS = len(os.sched_getaffinity(0))
 
 
@@ -57,6 +60,8 @@ def read_unit(entry: dict[str, str]) -> Unit:
             flags += [word, next(words)]
         elif word.startswith(("-D", "-U", "-I", "-std=")):
             flags.append(word)
+    if any(Path(flag).name.startswith("duckdb-") for flag in flags):
+        flags.append(PLAIN_UNIQUE_PTR)
     return Unit(Path(entry["file"]), tuple(flags), prefix_header)
 
 

@@ -98,7 +98,7 @@ To go on, start it again:
 
 and in a second terminal, in this folder:
 
-  $LOCHAN sql "SHOW ALL TABLES"
+  $LOCHAN sql "SHOW TABLES"
   $LOCHAN check list
   $LOCHAN build .demo/project    # after editing the SQL in .demo/project/assets
   $LOCHAN server stop
