@@ -28,14 +28,16 @@ struct SampleRow {
   }
 };
 
-using Sample = std::vector<SampleRow>;
+struct Sample {
+  std::vector<SampleRow> rows;
+  bool is_broken = false;  // It ends early, where the text does not suit this delimiter.
+};
 
-// Ends early where the quotes do not suit this delimiter.
 Sample take_sample(Input& input, char delimiter, std::int64_t lines_to_skip) {
   Sample sample;
   CsvRows rows(input, {delimiter}, lines_to_skip);
   try {
-    for (std::size_t bytes = 0; sample.size() < sample_rows_max && bytes < sample_bytes_max && rows.next();) {
+    for (std::size_t bytes = 0; sample.rows.size() < sample_rows_max && bytes < sample_bytes_max && rows.next();) {
       SampleRow row{.line = rows.line(), .follows_gap = rows.empty_rows_before() > 0};
       for (const CsvField& field : rows.fields()) {
         row.cells.emplace_back(trim(field.text));
@@ -44,10 +46,11 @@ Sample take_sample(Input& input, char delimiter, std::int64_t lines_to_skip) {
         row.width = row.cells.size();
         ++row.filled;
       }
-      if (row.filled > 0) sample.push_back(std::move(row));
+      if (row.filled > 0) sample.rows.push_back(std::move(row));
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::schema_mismatch && error.kind() != ErrorKind::too_large) throw;
+    sample.is_broken = true;
   }
   return sample;
 }
@@ -74,27 +77,26 @@ std::optional<char> declared_delimiter(Input& input) {
 }
 
 // Twice the number of rows that split into the same count of fields, and one more if the first row splits.
-std::size_t delimiter_score(const Sample& sample, std::size_t row_count) {
+std::size_t delimiter_score(const Sample& sample) {
   std::map<std::size_t, std::size_t> rows_by_count;
   std::size_t most = 0;
-  for (const SampleRow& row : sample) {
+  for (const SampleRow& row : sample.rows) {
     if (row.cells.size() > 1) most = std::max(most, ++rows_by_count[row.cells.size()]);
   }
-  if (most > 0 && sample.front().cells.size() > 1) return (2 * most) + 1;
-  return most > 1 && 2 * most > row_count ? 2 * most : 0;
+  // A wrong delimiter can find more rows, by breaking up quoted lines, so a perfect split beats any count.
+  if (most > 1 && most == sample.rows.size() && !sample.is_broken) most = sample_rows_max;
+  if (most > 0 && sample.rows.front().cells.size() > 1) return (2 * most) + 1;
+  return most > 1 && 2 * most > sample.rows.size() ? 2 * most : 0;
 }
 
 char detect_delimiter(Input& input, std::int64_t lines_to_skip) {
   constexpr std::string_view candidates = "\t;|,";
   std::vector<Sample> samples;
-  std::size_t row_count = 0;
+  std::vector<std::size_t> scores;
   for (const char candidate : candidates) {
     samples.push_back(take_sample(input, candidate, lines_to_skip));
-    row_count = std::max(row_count, samples.back().size());
+    scores.push_back(delimiter_score(samples.back()));
   }
-  std::vector<std::size_t> scores;
-  scores.reserve(samples.size());
-  for (const Sample& sample : samples) scores.push_back(delimiter_score(sample, row_count));
   const bool decimal_comma = input.options().decimal_comma;
   // With decimal commas, a comma is the delimiter only if nothing else can be and the header has it.
   if (decimal_comma && (std::ranges::count(scores, 0U) < 3 || scores.back() % 2 == 0 || input.options().no_header)) {
@@ -104,7 +106,7 @@ char detect_delimiter(Input& input, std::int64_t lines_to_skip) {
   if (*best == 0) {
     // A delimiter that breaks the first row occurs in it: reading with that one reports the fault.
     for (std::size_t i = samples.size(); i-- > 0;) {
-      if (samples[i].empty()) return candidates[i];
+      if (samples[i].rows.empty()) return candidates[i];
     }
     return decimal_comma ? ';' : ',';  // One column.
   }
@@ -112,7 +114,7 @@ char detect_delimiter(Input& input, std::int64_t lines_to_skip) {
   const auto rival = std::find(best + 1, scores.end(), *best);
   if (rival == scores.end() || delimiter == '\t') return delimiter;
   throw input.error_at(
-      samples[best - scores.begin()].front().line,
+      samples[best - scores.begin()].rows.front().line,
       std::format("The rows split as evenly at '{}' as at '{}'.", delimiter, candidates[rival - scores.begin()]),
       std::format("Name the right one, such as --delimiter '{}'.", delimiter));
 }
@@ -124,7 +126,7 @@ class HeaderFinder {
       : input_(input),
         moments_(input.options().date_format),
         delimiter_(delimiter),
-        rows_(take_sample(input, delimiter, lines_to_skip)) {
+        rows_(take_sample(input, delimiter, lines_to_skip).rows) {
     for (const auto* fields : {&input.options().table_columns, &input.options().column_types}) {
       for (const iceberg::Field& field : *fields) known_names_.insert(to_lower(field.name));
     }
@@ -220,7 +222,7 @@ class HeaderFinder {
   Input& input_;
   MomentParser moments_;
   char delimiter_;
-  Sample rows_;
+  std::vector<SampleRow> rows_;
   std::unordered_set<std::string> known_names_;
 };
 

@@ -216,6 +216,8 @@ TEST(CsvLayout, HeadersAndTitles) {
   EXPECT_THAT(load("1,x\n", {.no_header = true, .table_columns = into("string").table_columns}).names,
               ElementsAre("id", "v"));
   EXPECT_THAT(load("a,b\nx,1\nTotal,1\n").notices, ElementsAre(mentions("Line 3", "totals")));
+  EXPECT_THAT(load("Title\n\na|b\n\"1\"|\"x\ny\nz\nw\"\n").names, ElementsAre("a", "b"));
+  EXPECT_THAT(load("a;b\n1;\"x,y\n\nz,w\n1,2\n3,4\"\n").names, ElementsAre("a", "b"));
   EXPECT_THAT(refusal("1,x\n2,y\n"), mentions("line 1", "'1,x'", "--no-header", "--skip-rows 0"));
   EXPECT_THAT(refusal("Staff,,\nname,city,team\nBo,Ayr,red\n"), mentions("line 1", "'Staff'", "--skip-rows 1"));
   EXPECT_THAT(refusal("name\nLee, Sam\nRoy, Ann\nOrr, Bo\n"), mentions("--skip-rows", "--delimiter"));

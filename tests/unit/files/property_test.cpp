@@ -75,6 +75,7 @@ std::string as_field(const std::string& text, const Dialect& dialect) {
 }
 
 TEST(Property, TypedTablesSurviveEveryDialect) {
+  int refusals = 0;
   for (int seed = 0; seed < fuzz_rounds(200); ++seed) {
     std::mt19937 random(seed);
     Dialect dialect{",;\t|" [below(4, random)], std::array { "\n", "\r\n", "\r" }[below(3, random)],
@@ -108,7 +109,14 @@ TEST(Property, TypedTablesSurviveEveryDialect) {
     }
 
     SCOPED_TRACE(std::format("seed {}:\n{}", seed, content));
-    const Loaded loaded = load(below(4, random) == 0 ? gzipped(content) : content);
+    Loaded loaded;
+    try {
+      loaded = load(below(4, random) == 0 ? gzipped(content) : content);
+    } catch (const Error& error) {  // A few rows full of punctuation can be ambiguous.
+      ASSERT_THAT(error.hint(), mentions("--delimiter")) << error.what();
+      ASSERT_LE(++refusals, seed / 1'000) << error.what();
+      loaded = load(content, {.delimiter = delimiter});
+    }
     ASSERT_EQ(loaded.names, expected.names);
     ASSERT_EQ(loaded.types, expected.types);
     ASSERT_EQ(loaded.rows, expected.rows);
