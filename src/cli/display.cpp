@@ -154,7 +154,10 @@ std::string byte_size(std::uint64_t bytes) {
   if (bytes < 1024) return std::format("{} B", bytes);
   auto amount = static_cast<double>(bytes) / 1024;
   std::string_view units = "KMGTPE";
-  for (; amount >= 1023.95; amount /= 1024) units.remove_prefix(1);
+  while (amount >= 1023.95) {
+    amount /= 1024;
+    units.remove_prefix(1);
+  }
   return std::format("{:.1f} {}iB", amount, units.front());
 }
 

@@ -170,7 +170,8 @@ class HeaderFinder {
     if (has_known_names(*found) || (could_be_header && (is_set_apart || heads_typed_column(index)))) return index;
     const SampleRow& first = rows_.front();
     // Otherwise the first row is the header, and rows that are too wide for it are reported as such.
-    if (!(could_be_header && index + 1 < rows_.size()) && !(first.filled == 1 && width > 2)) return 0;
+    const bool may_be_title = (could_be_header && index + 1 < rows_.size()) || (first.filled == 1 && width > 2);
+    if (!may_be_title) return 0;
     throw input_.error_at(
         first.line,
         std::format("{} may be the header, or a title above the wider line {}.", first.shown(delimiter_), found->line),

@@ -135,7 +135,7 @@ std::vector<Problem> check_files(const std::vector<SourceFile>& files) {
 }
 
 std::optional<fs::path> find_project_root(const fs::path& start) {
-  const fs::path first = fs::weakly_canonical(fs::absolute(start));
+  fs::path first = fs::weakly_canonical(fs::absolute(start));
   if (settings_file_in(first)) return first;
   std::optional<fs::path> nearest;
   for (fs::path folder = first;; folder = folder.parent_path()) {

@@ -135,7 +135,7 @@ void run_load(Job& job) {
 
   files::ReadOptions options = read_options(job, job.order["file"]);
   // A type guessed from the new rows must not cost the old rows their column.
-  if (table.target().is_published && !(replaces && evolution == Evolution::full)) {
+  if (table.target().is_published && (!replaces || evolution != Evolution::full)) {
     options.table_columns = table.target().metadata.schema().fields;
   }
   const auto notices = text_of(job.order["file"], "format") == "parquet"

@@ -16,6 +16,7 @@ class Chunks : public Rows {
 
   [[nodiscard]] std::vector<Column> columns() const override {
     std::vector<Column> result;
+    result.reserve(names.size());
     for (idx_t i = 0; i < names.size(); ++i) result.push_back({.name = names[i], .type = types[i].ToString()});
     return result;
   }

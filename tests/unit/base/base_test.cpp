@@ -35,7 +35,7 @@ TEST(Text, QuotesStayInsideTheirQuotes) {
 }
 
 TEST(Text, HexRoundTripsAndPrefixesStayValid) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   const std::vector<std::string> pieces{"a", "ñ", "€", "😀"};
   for (int round = 0; round < 500; ++round) {
     std::string text;
