@@ -40,7 +40,7 @@ std::string bytes_of(Number number) {
 template <typename Number>
 Number number_in(std::string_view bytes) {
   Number number{};
-  std::memcpy(&number, bytes.data(), std::min(bytes.size(), sizeof number));
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
   return number;
 }
 
