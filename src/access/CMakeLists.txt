@@ -1,1 +1,1 @@
-lochan_library(access USES base metastore)
+lochan_library(access USES base metastore LINKS crypto)

@@ -1,60 +1,87 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
+#include <unordered_map>
 #include <vector>
 
+#include "access/actions.h"
+#include "base/error.h"
 #include "metastore/metastore.h"
 
 namespace lochan::access {
 
-// Each role adds to the one before it, so the order matters: see rights.cpp.
-enum class Action : std::uint8_t {
-  read_environment,
-  read_namespace,
-  read_table,
-  submit_query,
-  create_table,
-  write_table,
-  create_namespace,
-  drop_namespace,
-  drop_table,
-  manage_environment,
-  manage_repository,
-  deploy,
-  run,
+// What a right is asked on, or an event is about. Empty parts widen it: with none it is the instance.
+struct Scope {
+  std::string environment_id;
+  std::string environment;
+  std::string namespace_path;
+  std::string table;
+  std::string table_id;  // Empty for a table that does not exist.
+
+  [[nodiscard]] Level level() const;
+  [[nodiscard]] std::string in_words() const;  // "the table bronze.trips"
 };
 
-std::string_view to_string(Action action);
-
-// What a right is asked on. Empty parts widen it: with none it is the instance.
-struct Scope {
+struct Grant {
+  std::string id;
+  std::string group;  // The name of the group that it comes through, if any.
+  std::optional<Role> role;
+  std::optional<Action> action;
   std::string environment_id;
   std::string namespace_key;
   std::string table_id;
 };
 
-// A principal with its grants as they stand in one transaction. Load it anew for each request.
+// Narrows a principal's rights to some tables of one environment.
+struct TaskToken {
+  std::string id;
+  std::string environment_id;
+  std::string environment;
+  std::vector<std::string> patterns;
+};
+
+// A principal with its rights as they stand in one transaction. Load it anew for each request.
 class Caller {
  public:
-  static Caller load(Transaction& transaction, const std::string& principal_id);
+  static Caller load(Transaction& transaction, const std::string& principal_id, const std::string& task_token_id = {});
 
-  // The one function that decides.
-  [[nodiscard]] bool may(Action action, const Scope& scope) const;
-  // Throws `denied`. `subject` words the scope, as in "the table bronze.trips".
-  void require(Action action, const Scope& scope, std::string_view subject) const;
+  // The one function that decides: an action is allowed exactly when some grant is found.
+  [[nodiscard]] std::vector<const Grant*> grants_allowing(Action action, const Scope& scope) const;
+
+  [[nodiscard]] bool may(Action action, const Scope& scope) const { return !grants_allowing(action, scope).empty(); }
+  [[nodiscard]] bool is_admin(const Scope& scope) const;
+  // Whether any grant lies on, in or over it.
+  [[nodiscard]] bool knows_of_environment(const std::string& environment_id) const;
+
+  // Each notes a refusal for the audit log. `note_refusal` is for one that is answered as "not found".
+  void require(Action action, const Scope& scope) const;
+  [[nodiscard]] Error refusal(Action action, const Scope& scope) const;
+  void note_refusal(Action action, const Scope& scope) const;
+
+  [[nodiscard]] const std::vector<std::string>& groups() const { return holdings_->groups; }  // Folded names, sorted.
+  [[nodiscard]] Json task_token_id() const { return task_token ? Json(task_token->id) : Json(); }
 
   std::string id;
   std::string name;
   std::string type;
+  bool is_active = false;
+  std::optional<TaskToken> task_token;
 
  private:
-  struct Grant {
-    Action last_action;  // Its role holds every action up to this one.
-    Scope scope;
+  struct Holdings {
+    std::vector<Grant> wide;
+    std::unordered_multimap<std::string, Grant> by_table;
+    std::vector<std::string> groups;
   };
-  std::vector<Grant> grants_;
+  static std::shared_ptr<const Holdings> holdings_of(Transaction& transaction, const std::string& principal_id,
+                                                     const std::string& version);
+
+  std::shared_ptr<const Holdings> holdings_ = std::make_shared<const Holdings>();
 };
+
+// Call it in every transaction that changes grants or members.
+void rights_changed(Transaction& transaction);
 
 }  // namespace lochan::access

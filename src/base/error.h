@@ -22,6 +22,7 @@ enum class ErrorKind : std::uint8_t {
   no_checked_snapshot,
   lease_lost,  // The work no longer belongs to this worker.
   too_large,
+  too_many_attempts,
   timeout,
   out_of_memory,
   cancelled,

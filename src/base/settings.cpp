@@ -47,6 +47,33 @@ Seconds time_setting(std::string_view name, Seconds fallback) {
   return seconds ? Seconds(*seconds) : fallback;
 }
 
+std::string choice_setting(std::string_view name, const std::vector<std::string>& choices) {
+  const auto chosen = read_setting(name, "one of " + join(choices, ", "), [&](std::string_view text) {
+    return std::ranges::contains(choices, to_lower(text)) ? std::optional(to_lower(text)) : std::nullopt;
+  });
+  return chosen.value_or(choices.front());
+}
+
+void read_governance(Settings& s) {
+  constexpr int many = 1'000'000;
+  s.reads_keep_days = small_setting("TABLE_READS__KEEP_DAYS", 1, 3650, s.reads_keep_days);
+  s.reads_default_days = small_setting("TABLE_READS__DEFAULT_DAYS", 1, s.reads_keep_days,
+                                       std::min(s.reads_default_days, s.reads_keep_days));
+  s.task_token_seconds_max =
+      count_setting("TASK_TOKENS__MAX_TTL_SECONDS", 1, 1 << 30).value_or(s.task_token_seconds_max);
+  s.failed_sign_ins_per_minute = small_setting("AUTH__FAILURES_PER_MINUTE", 1, many, s.failed_sign_ins_per_minute);
+  s.audited_failures_per_minute =
+      small_setting("AUTH_AUDIT__PER_IP_PER_MINUTE", 1, many, s.audited_failures_per_minute);
+  s.audited_denials_per_minute =
+      small_setting("DENIAL_AUDIT__PER_PRINCIPAL_PER_MINUTE", 1, many, s.audited_denials_per_minute);
+  if (const auto minutes = count_setting("AUDIT__SIGN_IN_WINDOW_MINUTES", 0, 1440))
+    s.sign_in_audit_window = std::chrono::minutes(*minutes);
+  if (const auto minutes = count_setting("VIEW_AUDIT__WINDOW_MINUTES", 1, 1440))
+    s.view_audit_window = std::chrono::minutes(*minutes);
+  if (choice_setting("VIEW_AUDIT__ENABLED", {"true", "false"}) == "false") s.view_audit_window.reset();
+  s.audited_query_text = choice_setting("AUDIT__QUERY_TEXT", {"full", "hash", "off"});
+}
+
 std::vector<std::filesystem::path> repository_roots() {
   using Paths = std::vector<std::filesystem::path>;
   const auto roots = read_setting("REPO_ROOTS", R"(a JSON list such as ["/srv/git"])", [](std::string_view text) {
@@ -110,6 +137,7 @@ Settings Settings::from_variables() {
   }
   s.retries_max = small_setting("RUN__MAX_RETRIES", 0, 10'000, s.retries_max);
   s.undo_days = small_setting("TABLES__UNDO_DAYS", 0, 365, s.undo_days);
+  read_governance(s);
   return s;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -31,6 +32,15 @@ struct Settings {
   Seconds renew{20};
   int retries_max = 5;
   int undo_days = 7;
+  int reads_keep_days = 90;
+  int reads_default_days = 30;
+  std::int64_t task_token_seconds_max = 86'400;
+  int failed_sign_ins_per_minute = 100;
+  int audited_failures_per_minute = 10;
+  int audited_denials_per_minute = 30;
+  std::chrono::minutes sign_in_audit_window{15};
+  std::optional<std::chrono::minutes> view_audit_window = std::chrono::minutes(60);  // Absent: not audited.
+  std::string audited_query_text = "full";                                           // Or "hash" or "off".
 };
 
 // "200MB", "1.5 GiB" or a plain count of bytes.

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <format>
+#include <memory>
 #include <numeric>
 #include <ranges>
 
@@ -84,6 +86,30 @@ std::optional<double> parse_real(std::string_view text) { return parse_number<do
 bool is_utf8(std::string_view text) {
   const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
   return utf8proc_decompose(bytes, std::ssize(text), nullptr, 0, utf8proc_option_t{}) >= 0;
+}
+
+std::size_t character_count(std::string_view utf8) {
+  return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0U) != 0x80; });
+}
+
+std::string fold_case(std::string_view text) {
+  utf8proc_uint8_t* folded = nullptr;
+  const auto length = utf8proc_map(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &folded,
+      static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE));
+  const std::unique_ptr<void, void (*)(void*)> owner(folded, std::free);
+  return length < 0 ? std::string() : std::string(reinterpret_cast<const char*>(folded), length);
+}
+
+bool is_plain_line(std::string_view text) {
+  while (!text.empty()) {
+    utf8proc_int32_t c = 0;
+    const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &c);
+    const utf8proc_property_t* kind = utf8proc_get_property(c);
+    if (length < 0 || kind->ignorable != 0 || kind->category >= UTF8PROC_CATEGORY_ZL) return false;
+    text.remove_prefix(length);
+  }
+  return true;
 }
 
 std::string_view utf8_prefix(std::string_view text, std::size_t bytes_max) {

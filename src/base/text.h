@@ -22,6 +22,13 @@ std::optional<std::int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
 bool is_utf8(std::string_view text);
+std::size_t character_count(std::string_view utf8);
+
+// Equal for texts that differ only in case or Unicode form. Empty if the text is not UTF-8.
+std::string fold_case(std::string_view text);
+
+// UTF-8 with no control or invisible character, and so on one line.
+bool is_plain_line(std::string_view text);
 
 // The longest start of `text` that has at most `bytes_max` bytes and ends between characters.
 std::string_view utf8_prefix(std::string_view text, std::size_t bytes_max);

@@ -7,6 +7,8 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/namespaces.h"
+#include "catalog/protection.h"
+#include "catalog/search.h"
 #include "iceberg/commit.h"
 #include "iceberg/snapshot_writer.h"
 
@@ -20,6 +22,8 @@ constexpr std::size_t declared_columns_max = 1000;
 Error changed_meanwhile(const TableName& name) {
   return {ErrorKind::commit_conflict, std::format("Someone else changed {} meanwhile.", name.dotted()), "Try again."};
 }
+
+std::string_view operation_on(const std::optional<Table>& table) { return table ? "write_table" : "create_table"; }
 
 // A table's next version, written but not yet pointed to.
 struct Version {
@@ -142,8 +146,13 @@ Json WriteTarget::to_json() const {
 std::optional<Table> check_writable(Transaction& transaction, const Actor& actor, const WriteTarget& target) {
   const TableName& name = target.name;
   auto table = find_table(transaction, actor.environment, name.dotted());
-  actor.caller.require(table ? Action::write_table : Action::create_table,
-                       actor.scope(name.namespace_path, table ? table->id : ""), "the table " + name.dotted());
+  const access::Scope scope = actor.table_scope(name, table ? table->id : "");
+  if (const Action needed = table ? Action::write_table : Action::create_table; !actor.caller.may(needed, scope)) {
+    // Whoever may create tables here is bound to learn that a name is taken.
+    if (actor.caller.may(Action::create_table, scope)) throw actor.caller.refusal(needed, scope);
+    throw table_refusal(transaction, actor, Action::write_table, name);
+  }
+  check_protection(transaction, actor, operation_on(table), name);
   if (!table) {
     check_table_name(name);
     if (!target.creates_namespace) require_namespace(transaction, actor, name.namespace_path);
@@ -177,8 +186,13 @@ void commit(Lake& lake, const Actor& actor, const WriteTarget& target, const Jso
         return table ? pick(table->row, {"id", "metadata_location"}) : Json();
       };
       if (pointer(latest) != pointer(current)) throw changed_meanwhile(target.name);
+      admit_write(transaction, actor, operation_on(current), target.name);
       if (!current) insert_table(transaction, actor, target.name, version);
       if (current && !version.columns.empty()) transaction.update("tables", version.id, version.columns);
+      const auto changes = [&](const char* key) {
+        return version.columns.contains(key) && version.columns[key] != latest->row[key];
+      };
+      if (!latest || changes("columns") || changes("project_docs")) index_for_search(transaction, version.id);
       record_write(transaction, actor, target, version, change);
       also(transaction);
       is_refused = false;
@@ -216,10 +230,7 @@ Json create_empty_table(Lake& lake, const Actor& actor, const TableName& name, c
   try {
     commit(lake, actor, {.name = name},
            {{"table_id", id}, {"requirements", planned.requirements}, {"updates", planned.updates}},
-           [&](Transaction& transaction) {
-             shown =
-                 show_table(transaction, actor, Table::of(transaction.row("SELECT * FROM tables WHERE id = ?1", {id})));
-           });
+           [&](Transaction& transaction) { shown = show_table(transaction, actor, table_by_id(transaction, id)); });
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::commit_conflict) throw;
     throw Error(ErrorKind::already_exists, std::format("The table '{}' already exists.", name.dotted()));

@@ -13,15 +13,9 @@
 namespace lochan::catalog {
 namespace {
 
-Environment environment_of(const Json& row) {
-  return {.id = text_of(row, "id"), .name = text_of(row, "name"), .storage_root = text_of(row, "storage_root")};
-}
-
 Json environment_json(const Json& row) {
-  Json shown = pick(row, {"name", "storage_root", "storage_options", "storage_secret_ref", "properties",
-                          "retention_days", "deleted_at", "purge_after"});
-  shown["is_protected"] = false;
-  return shown;
+  return pick(row, {"name", "storage_root", "storage_options", "storage_secret_ref", "is_protected", "properties",
+                    "retention_days", "deleted_at", "purge_after"});
 }
 
 // Clean-up in one environment must never meet another's files.
@@ -42,23 +36,6 @@ void check_no_overlap(Transaction& transaction, const std::string& root) {
 }
 
 }  // namespace
-
-Actor Actor::load(Transaction& transaction, const std::string& principal_id, const std::string& environment_id) {
-  return {.caller = access::Caller::load(transaction, principal_id),
-          .environment = environment_of(
-              transaction.row("SELECT id, name, storage_root FROM environments WHERE id = ?1", {environment_id}))};
-}
-
-access::Scope Actor::scope(std::string_view namespace_path, std::string table_id) const {
-  return {.environment_id = environment.id, .namespace_key = to_lower(namespace_path), .table_id = std::move(table_id)};
-}
-
-void Actor::audit(Transaction& transaction, std::string_view event_type, const TableName& subject,
-                  const Json& detail) const {
-  access::audit(transaction, event_type, caller.id,
-                {.environment = environment.name, .namespace_path = subject.namespace_path, .table = subject.name},
-                detail);
-}
 
 // One location must have one spelling, or a clean-up could take live files for strays.
 std::string checked_storage_root(std::string_view root) {
@@ -110,8 +87,8 @@ Json create_environment(Transaction& transaction, const access::Caller& caller, 
   check_name(environment.name, "environment");
   const std::string key = to_lower(environment.name);
   if (key == "instance") throw Error(ErrorKind::invalid, "The name 'instance' is reserved.", "Choose another.");
-  if (flag_of(request, "is_protected")) throw Error(ErrorKind::invalid, "This version cannot protect an environment.");
-  if (!transaction.row("SELECT id FROM environments WHERE key = ?1", {key}).is_null()) {
+
+  if (find_environment(transaction, key)) {
     throw Error(ErrorKind::already_exists, std::format("The environment '{}' already exists.", environment.name));
   }
   check_no_overlap(transaction, environment.storage_root);
@@ -121,6 +98,7 @@ Json create_environment(Transaction& transaction, const access::Caller& caller, 
                                       {"storage_root", environment.storage_root},
                                       {"storage_options", text_map(storage, "options")},
                                       {"properties", text_map(request, "properties")},
+                                      {"is_protected", flag_of(request, "is_protected")},
                                       {"created_at", iso_now()}});
   const Actor actor{.caller = caller, .environment = environment};
   actor.audit(transaction, "ENVIRONMENT_CREATED", {}, {{"storage_root", environment.storage_root}});
@@ -128,9 +106,16 @@ Json create_environment(Transaction& transaction, const access::Caller& caller, 
   return show_environment(transaction, environment);
 }
 
-Environment require_environment(Transaction& transaction, const access::Caller& caller, std::string_view name) {
+std::optional<Environment> find_environment(Transaction& transaction, std::string_view name) {
   const Json row = transaction.row("SELECT id, name, storage_root FROM environments WHERE key = ?1", {to_lower(name)});
-  if (!row.is_null()) return environment_of(row);
+  return row.is_null() ? std::nullopt : std::optional(Environment::of(row));
+}
+
+Environment require_environment(Transaction& transaction, const access::Caller& caller, std::string_view name) {
+  if (auto environment = find_environment(transaction, name)) {
+    if (caller.knows_of_environment(environment->id)) return std::move(*environment);
+    caller.note_refusal(access::Action::read_environment, environment->scope());
+  }
   std::vector<std::string> visible;
   for (const Json& environment : list_environments(transaction, caller))
     visible.push_back(text_of(environment, "name"));

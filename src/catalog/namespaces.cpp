@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/protection.h"
 
 namespace lochan::catalog {
 
@@ -23,10 +24,11 @@ Json add_namespace(Transaction& transaction, const Actor& actor, const std::stri
 
 Json create_namespace(Transaction& transaction, const Actor& actor, const std::string& path, const Json& properties) {
   check_namespace_path(path);
-  actor.caller.require(Action::create_namespace, actor.scope(path), "the namespace " + path);
+  actor.caller.require(Action::create_namespace, actor.scope(path));
   if (!find_namespace(transaction, actor.environment, path).is_null()) {
     throw Error(ErrorKind::already_exists, std::format("The namespace '{}' already exists.", path));
   }
+  admit_write(transaction, actor, "create_namespace", {.namespace_path = path});
   const auto dot = path.rfind('.');
   if (dot == std::string::npos) return add_namespace(transaction, actor, path, properties);
   Json parent = find_namespace(transaction, actor.environment, path.substr(0, dot));
@@ -41,11 +43,15 @@ Json find_namespace(Transaction& transaction, const Environment& environment, st
 
 Json require_namespace(Transaction& transaction, const Actor& actor, std::string_view path) {
   Json found = find_namespace(transaction, actor.environment, path);
-  if (!found.is_null()) return found;
+  if (found.is_null()) throw namespace_not_found(transaction, actor, path);
+  return found;
+}
+
+Error namespace_not_found(Transaction& transaction, const Actor& actor, std::string_view path) {
   const std::string near = suggestion(path, visible_namespaces(transaction, actor));
-  throw Error(ErrorKind::not_found,
-              std::format("There is no namespace {} in the environment '{}'.", excerpt(path), actor.environment.name),
-              near.empty() ? "Create it with `lochan ns create`, or see `lochan ns list`." : near);
+  return {ErrorKind::not_found,
+          std::format("There is no namespace {} in the environment '{}'.", excerpt(path), actor.environment.name),
+          near.empty() ? "Create it with `lochan ns create`, or see `lochan ns list`." : near};
 }
 
 std::vector<std::string> visible_namespaces(Transaction& transaction, const Actor& actor) {
@@ -59,19 +65,20 @@ metastore::Page list_namespaces(Transaction& transaction, const Actor& actor, co
   metastore::Listing listing("namespaces", "path, properties FROM namespaces", "key", false);
   listing.where("environment_id = ?", actor.environment.id);
   if (!parent.empty()) {
+    if (!actor.caller.may(Action::read_namespace, actor.scope(parent)))
+      throw namespace_not_found(transaction, actor, parent);
     require_namespace(transaction, actor, parent);
     listing.where("substr(key, 1, length(?)) = ?", to_lower(parent) + '.');
   }
   if (depth) listing.where("length(key) - length(replace(key, '.', '')) < ?", *depth + std::ssize(split(parent, '.')));
-  metastore::Page page = listing.page(transaction, request);
-  std::erase_if(page.items.get_ref<Json::array_t&>(), [&](const Json& item) {
-    return !actor.caller.may(Action::read_namespace, actor.scope(text_of(item, "path")));
+  return listing.page(transaction, request, [&](const Json& item) {
+    return actor.caller.may(Action::read_namespace, actor.scope(text_of(item, "path")));
   });
-  return page;
 }
 
 void drop_namespace(Transaction& transaction, const Actor& actor, std::string_view path) {
   const std::string spelled = text_of(require_namespace(transaction, actor, path), "path");
+  admit_write(transaction, actor, "drop_namespace", {.namespace_path = spelled});
   const std::string key = to_lower(path);
   const Json content = transaction.row(
       "SELECT key FROM tables WHERE environment_id = ?1 AND namespace_key = ?2 AND dropped_at IS NULL UNION ALL "
@@ -85,6 +92,7 @@ void drop_namespace(Transaction& transaction, const Actor& actor, std::string_vi
   transaction.execute(
       "UPDATE grants SET revoked_at = ?1 WHERE environment_id = ?2 AND namespace_key = ?3 AND revoked_at IS NULL",
       {iso_now(), actor.environment.id, key});
+  access::rights_changed(transaction);
   actor.audit(transaction, "NAMESPACE_DROPPED", {.namespace_path = spelled}, Json::object());
 }
 

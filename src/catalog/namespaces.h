@@ -18,7 +18,9 @@ Json create_namespace(Transaction& transaction, const Actor& actor, const std::s
 Json add_namespace(Transaction& transaction, const Actor& actor, const std::string& path, const Json& properties);
 
 Json find_namespace(Transaction& transaction, const Environment& environment, std::string_view path);  // Or null.
+// With no check of rights. The error is also the one for a namespace that is hidden.
 Json require_namespace(Transaction& transaction, const Actor& actor, std::string_view path);
+Error namespace_not_found(Transaction& transaction, const Actor& actor, std::string_view path);
 
 std::vector<std::string> visible_namespaces(Transaction& transaction, const Actor& actor);
 

@@ -2,10 +2,13 @@
 
 #include <format>
 
+#include <algorithm>
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/commits.h"
+#include "catalog/descriptions.h"
 #include "catalog/namespaces.h"
+#include "catalog/policies.h"
 #include "protocol/errors.h"
 
 namespace lochan::catalog {
@@ -16,7 +19,7 @@ constexpr std::size_t relations_max = 5000;
 // Enough to list it.
 Json outline(const Table& table) {
   Json relation = pick(table.row, {"id", "namespace", "name", "columns", "view_sql", "view_reads"});
-  relation["description"] = field(field(table.row, "project_docs"), "description");
+  relation["description"] = description_of(table)["description"];
   return relation;
 }
 
@@ -35,17 +38,35 @@ void check_readable(const Table& table, const Json& context) {
   }
 }
 
+bool hides_beneath(Transaction& transaction, const Actor& actor, const Table& view, bool is_attempt) {
+  return std::ranges::any_of(texts_of(view.row, "view_reads"), [&](const std::string& name) {
+    const access::Scope scope = scope_of_name(transaction, actor, TableName::parse(name));
+    if (actor.caller.may(access::Action::read_table, scope)) return false;
+    if (is_attempt) actor.caller.note_refusal(access::Action::read_table, scope);
+    return true;
+  });
+}
+
 Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const std::string& name,
                  const Json& context) {
   const Table table = require_table(transaction, actor, name);
   Json relation = outline(table);
+  relation["policy"] = policy_for(transaction, actor.caller, table.id);
   if (const Json& checked = field(context, "checked"); text_or(checked, "table_id") == table.id) {
     relation["columns"] = checked["schema"];
     relation["snapshot"] = checked["snapshot"];
     return relation;
   }
   check_readable(table, context);
-  if (table.is_view()) return relation;
+  if (table.is_view()) {
+    if (hides_beneath(transaction, actor, table, true)) {
+      throw Error(
+          ErrorKind::denied,
+          std::format("The view {} reads a table that is missing or that you may not read.", table.name.dotted()),
+          "A view is read with your own rights. Ask an administrator for the tables beneath it.");
+    }
+    return relation;
+  }
   const auto metadata = lake.metadata(table);
   if (const iceberg::Snapshot* snapshot = metadata->current_snapshot())
     relation["snapshot"] = Json::parse(snapshot->json);
@@ -59,6 +80,7 @@ Json write_access(Lake& lake, Transaction& transaction, const Actor& actor, cons
     return {{"id", id}, {"location", table_location(actor.environment, target.name, id)}};
   }
   Json answer = pick(table->row, {"id", "location", "kind", "state"});
+  answer["policy"] = policy_for(transaction, actor.caller, table->id);
   if (!table->is_view())
     answer["metadata"] = iceberg::serialize_metadata(iceberg::current_view(*lake.metadata(*table)));
   return answer;
@@ -66,7 +88,11 @@ Json write_access(Lake& lake, Transaction& transaction, const Actor& actor, cons
 
 Json listing(Transaction& transaction, const Actor& actor) {
   Json relations = Json::array();
-  for (const Table& table : readable_tables(transaction, actor, {})) relations.push_back(outline(table));
+  for (const Table& table : readable_tables(transaction, actor, {})) {
+    Json& relation = relations.emplace_back(outline(table));
+    // information_schema shows a view's SQL, which would name the hidden table.
+    if (hides_beneath(transaction, actor, table, false)) relation["view_sql"] = "SELECT 'hidden'";
+  }
   return {{"namespaces", visible_namespaces(transaction, actor)}, {"relations", std::move(relations)}};
 }
 

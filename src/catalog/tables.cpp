@@ -5,7 +5,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "catalog/descriptions.h"
 #include "catalog/namespaces.h"
+#include "catalog/policies.h"
+#include "catalog/protection.h"
+#include "catalog/search.h"
 #include "iceberg/types.h"
 
 namespace lochan::catalog {
@@ -13,36 +17,17 @@ namespace {
 
 using access::Action;
 
-void add_description(Json& shown, const Json& text) {
-  const bool has_text = text.is_string() && !text.get_ref<const std::string&>().empty();
-  shown["description"] = has_text ? text : Json();
-  shown["description_source"] = has_text ? Json("project") : Json();
-}
-
-Json summary(const Table& table) {
+// Counts tell of hidden rows, and the metadata holds the bounds of every column.
+Json summary(Transaction& transaction, const Actor& actor, const Table& table) {
   Json shown = pick(table.row, {"name", "namespace", "kind", "state", "row_count", "size_bytes", "file_count",
-                                "last_write_at", "expires_at"});
+                                "metadata_location", "last_write_at", "expires_at"});
+  if (!policy_for(transaction, actor.caller, table.id).is_null()) {
+    for (const char* key : {"row_count", "size_bytes", "file_count", "metadata_location"}) shown[key] = nullptr;
+  }
   shown["uuid"] = table.id;
   shown["expires_soon"] = false;
-  add_description(shown, field(field(table.row, "project_docs"), "description"));
+  shown.update(description_of(table));
   return shown;
-}
-
-Json columns_of(const Table& table) {
-  Json columns = Json::array();
-  if (table.is_view()) {
-    for (const Json& column : table.row["columns"]) {
-      columns.push_back({{"name", column["name"]}, {"type", column["type"]}, {"nullable", true}});
-    }
-  } else {
-    for (const iceberg::Field& column : iceberg::schema_from_json(table.row["columns"]).fields) {
-      columns.push_back(
-          {{"name", column.name}, {"type", iceberg::type_name(column.type)}, {"nullable", !column.required}});
-    }
-  }
-  const Json& texts = field(field(table.row, "project_docs"), "columns");
-  for (Json& column : columns) add_description(column, field(texts, to_lower(text_of(column, "name"))));
-  return columns;
 }
 
 Json state_message(const Table& table) {
@@ -61,7 +46,7 @@ void add_references(Transaction& transaction, const Actor& actor, const Table& t
   int hidden = 0;
   for (const std::string& name : texts_of(table.row, "view_reads")) {
     const auto read = find_table(transaction, actor.environment, name);
-    if (read && !read->allows(actor, Action::read_table)) {
+    if (!actor.caller.may(Action::read_table, scope_of_name(transaction, actor, TableName::parse(name)))) {
       ++hidden;
     } else {
       references.push_back({{"id", read ? Json(read->id) : Json()}, {"name", read ? read->name.dotted() : name}});
@@ -81,8 +66,49 @@ Table Table::of(Json row) {
   return table;
 }
 
-bool Table::allows(const Actor& actor, Action action) const {
-  return actor.caller.may(action, actor.scope(name.namespace_path, id));
+Json Table::columns() const {
+  Json shown = Json::array();
+  if (is_view()) {
+    for (const Json& column : row["columns"]) {
+      shown.push_back({{"name", column["name"]}, {"type", column["type"]}, {"nullable", true}});
+    }
+  } else {
+    for (const iceberg::Field& column : iceberg::schema_from_json(row["columns"]).fields) {
+      shown.push_back(
+          {{"name", column.name}, {"type", iceberg::type_name(column.type)}, {"nullable", !column.required}});
+    }
+  }
+  for (Json& column : shown) column.update(description_of(*this, text_of(column, "name")));
+  return shown;
+}
+
+std::string Table::require_column(std::string_view column, ErrorKind if_missing) const {
+  std::vector<std::string> names;
+  for (const Json& each : columns()) {
+    if (to_lower(names.emplace_back(text_of(each, "name"))) == to_lower(column)) return names.back();
+  }
+  throw Error(
+      if_missing,
+      std::format("{} has no column {}. Its columns are {}.", name.dotted(), excerpt(column), join(names, ", ")),
+      suggestion(column, names));
+}
+
+Table table_by_id(Transaction& transaction, const std::string& id) {
+  return Table::of(transaction.row("SELECT * FROM tables WHERE id = ?1", {id}));
+}
+
+access::Scope scope_of_name(Transaction& transaction, const Actor& actor, const TableName& name) {
+  const Json row =
+      transaction.row("SELECT id FROM tables WHERE environment_id = ?1 AND key = ?2 AND dropped_at IS NULL",
+                      {actor.environment.id, name.key()});
+  return actor.table_scope(name, text_or(row, "id"));
+}
+
+Error table_refusal(Transaction& transaction, const Actor& actor, Action action, const TableName& name) {
+  const access::Scope scope = scope_of_name(transaction, actor, name);
+  if (actor.caller.may(Action::read_table, scope)) return actor.caller.refusal(action, scope);
+  actor.caller.note_refusal(action, scope);
+  return table_not_found(transaction, actor, name.dotted());
 }
 
 std::optional<Table> find_table(Transaction& transaction, const Environment& environment,
@@ -113,8 +139,9 @@ Error table_not_found(Transaction& transaction, const Actor& actor, std::string_
 
 Table require_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name) {
   auto table = find_table(transaction, actor.environment, dotted_name);
-  if (!table || !table->allows(actor, Action::read_table)) throw table_not_found(transaction, actor, dotted_name);
-  return std::move(*table);
+  if (table && table->allows(actor, Action::read_table)) return std::move(*table);
+  if (table) actor.caller.note_refusal(Action::read_table, table->scope(actor));
+  throw table_not_found(transaction, actor, dotted_name);
 }
 
 std::vector<Table> readable_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path) {
@@ -135,9 +162,9 @@ std::vector<Table> readable_tables(Transaction& transaction, const Actor& actor,
 }
 
 Json show_table(Transaction& transaction, const Actor& actor, const Table& table) {
-  Json shown = summary(table);
-  shown.update(pick(table.row, {"metadata_location", "snapshot_id"}));
-  shown["schema"] = columns_of(table);
+  Json shown = summary(transaction, actor, table);
+  shown["snapshot_id"] = table.row["snapshot_id"];
+  shown["schema"] = table.columns();
   shown["state_message"] = state_message(table);
   add_references(transaction, actor, table, shown);
   return shown;
@@ -146,15 +173,18 @@ Json show_table(Transaction& transaction, const Actor& actor, const Table& table
 Json list_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path) {
   require_namespace(transaction, actor, namespace_path);
   Json shown = Json::array();
-  for (const Table& table : readable_tables(transaction, actor, namespace_path)) shown.push_back(summary(table));
+  for (const Table& table : readable_tables(transaction, actor, namespace_path))
+    shown.push_back(summary(transaction, actor, table));
   return shown;
 }
 
 void drop_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name, int undo_days) {
   const auto table = find_table(transaction, actor.environment, dotted_name);
   if (!table) throw table_not_found(transaction, actor, dotted_name);
+  admit_write(transaction, actor, "drop_table", table->name);
   const std::string purge_after = iso_in(std::chrono::days(undo_days));
   transaction.update("tables", table->id, {{"dropped_at", iso_now()}, {"purge_after", purge_after}});
+  index_for_search(transaction, table->id);
   actor.audit(transaction, "TABLE_DROPPED", table->name, {{"table_id", table->id}, {"purge_after", purge_after}});
 }
 
@@ -169,9 +199,15 @@ void purge_dropped_tables(metastore::Metastore& metastore, storage::Store& store
     if (!table["location"].is_null()) store.discard_below(text_of(table, "location"));
     metastore.write([&](Transaction& transaction) {
       transaction.execute("DELETE FROM tables WHERE id = ?1", {table["id"]});
-      const access::Audited subject{.environment = text_of(table, "environment"),
-                                    .namespace_path = text_of(table, "namespace"),
-                                    .table = text_of(table, "name")};
+      for (const char* attached : {"grants", "policies"}) {
+        transaction.execute(
+            std::format("UPDATE {} SET revoked_at = ?2 WHERE table_id = ?1 AND revoked_at IS NULL", attached),
+            {table["id"], iso_now()});
+      }
+      access::rights_changed(transaction);
+      const access::Scope subject{.environment = text_of(table, "environment"),
+                                  .namespace_path = text_of(table, "namespace"),
+                                  .table = text_of(table, "name")};
       access::audit(transaction, "TABLE_PURGED", {}, subject, {{"table_id", table["id"]}});
     });
   }

@@ -26,10 +26,27 @@ struct Table {
   static Table of(Json row);
   [[nodiscard]] bool is_view() const { return text_of(row, "kind") == "VIEW"; }
   [[nodiscard]] const std::string& state() const { return text_of(row, "state"); }
-  [[nodiscard]] bool allows(const Actor& actor, access::Action action) const;
+  [[nodiscard]] access::Scope scope(const Actor& actor) const { return actor.table_scope(name, id); }
+  [[nodiscard]] bool allows(const Actor& actor, access::Action action) const {
+    return actor.caller.may(action, scope(actor));
+  }
+
+  // [{name, type, nullable, description, description_source}]
+  [[nodiscard]] Json columns() const;
+  // Its name as the table spells it. The error lists the columns.
+  [[nodiscard]] std::string require_column(std::string_view column, ErrorKind if_missing) const;
 };
 
 std::optional<Table> find_table(Transaction& transaction, const Environment& environment, std::string_view dotted_name);
+
+Table table_by_id(Transaction& transaction, const std::string& id);
+
+// Of the table that has this name, or of the name alone.
+access::Scope scope_of_name(Transaction& transaction, const Actor& actor, const TableName& name);
+
+// For an action that the actor lacks on a table's name: `denied` if they could read such a table, and otherwise the
+// error for a missing one.
+Error table_refusal(Transaction& transaction, const Actor& actor, access::Action action, const TableName& name);
 
 // For a table that is missing or hidden, with a suggestion from those that the actor may read.
 Error table_not_found(Transaction& transaction, const Actor& actor, std::string_view dotted_name);

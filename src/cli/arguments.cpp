@@ -23,6 +23,10 @@ std::string shown_name(const Option& option) {
   return option.is_argument() ? to_upper(option.name) : std::string(option.name);
 }
 
+bool takes_secrets(const Command& command) {
+  return std::ranges::contains(command.options, Option::Type::secret, &Option::type);
+}
+
 Error unknown_command(const Command& group, std::string_view word) {
   std::vector<std::string> names;
   for (const Command* member : members_of(group)) {
@@ -34,8 +38,11 @@ Error unknown_command(const Command& group, std::string_view word) {
 }
 
 Error unexpected_word(const Command& command, std::string_view word) {
+  const auto shown = [&](std::string_view text) {
+    return takes_secrets(command) ? "(not shown, since it may be part of a secret)" : excerpt(text);
+  };
   if (word.size() < 2 || !word.starts_with('-')) {
-    return usage_error(std::format("`{}` takes no further argument {}.", full_name(command), excerpt(word)),
+    return usage_error(std::format("`{}` takes no further argument {}.", full_name(command), shown(word)),
                        "Put quotes around a value that has spaces. " + help_hint(command));
   }
   const std::string_view name = word.substr(0, word.find('='));
@@ -49,7 +56,7 @@ Error unexpected_word(const Command& command, std::string_view word) {
   } else if (name.find_first_of(" \n") != std::string_view::npos) {
     hint = "Put `--` before an argument that starts with a dash.";
   }
-  return usage_error(std::format("`{}` has no option {}.", full_name(command), excerpt(name)),
+  return usage_error(std::format("`{}` has no option {}.", full_name(command), shown(name)),
                      hint.empty() ? help_hint(command) : hint);
 }
 
@@ -71,6 +78,16 @@ std::string checked_value(const Option& option, const std::string& value) {
     const double seconds = parse_real(value).value_or(-1);
     const bool is_in_range = seconds >= 0 && seconds <= seconds_max;  // False for NaN.
     if (!is_in_range) throw refusal("a number of seconds, such as 30 or 0.5");
+  }
+  if (option.type == Option::Type::duration) {
+    const auto span = parse_duration(value);
+    if (!span) throw refusal("a duration of up to 100 years, such as 90d, 12h, 30m or 45s");
+    return std::to_string(span->count());
+  }
+  if (option.type == Option::Type::local_time || option.type == Option::Type::utc_time) {
+    const auto time = parse_user_time(value, option.type == Option::Type::utc_time ? Zone::utc : Zone::local);
+    if (!time) throw refusal("a date or time, such as 2031-05-05, 2031-05-05T10:00 or 2031-05-05T10:00:00Z");
+    return to_iso(*time);
   }
   return value;
 }
@@ -109,6 +126,26 @@ std::vector<std::string> reversed_words(const Command& command, std::span<const 
   return result;
 }
 
+void check_alternatives(const Arguments& arguments) {
+  const Command& command = *arguments.command;
+  for (const Alternatives& alternatives : command.alternatives) {
+    const auto count = std::ranges::count_if(split(alternatives.names, '|'),
+                                             [&](const std::string& name) { return arguments.has(name); });
+    if (count > 1 || (count == 0 && alternatives.needs_one)) {
+      throw usage_error(std::format("`{}` takes {}.", full_name(command), alternatives.rule()), help_hint(command));
+    }
+  }
+}
+
+// After a slip, a secret's KEY=VALUE may stand in the place of a name, which the server would store or quote.
+void check_no_stray_secret(const Arguments& arguments) {
+  for (const Option& option : arguments.command->options) {
+    if (option.type == Option::Type::secret || !arguments.text(option.name).contains('=')) continue;
+    throw usage_error(std::format("{} holds a `=`, so it may be a secret in the wrong place.", shown_name(option)),
+                      help_hint(*arguments.command));
+  }
+}
+
 Arguments parse_options(const Command& command, std::span<const std::string> words) {
   CLI::App parser;
   parser.allow_extras();
@@ -140,6 +177,8 @@ Arguments parse_options(const Command& command, std::span<const std::string> wor
       throw usage_error(std::format("`{}` needs {}.", full_name(command), shown_name(option)), help_hint(command));
     }
   }
+  if (takes_secrets(command)) check_no_stray_secret(arguments);
+  check_alternatives(arguments);
   return arguments;
 }
 

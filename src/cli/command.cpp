@@ -4,6 +4,7 @@
 #include <format>
 #include <iterator>
 
+#include "base/text.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
 
@@ -40,6 +41,11 @@ Option&& Option::sent_as(std::string_view request_field) && {
   return std::move(*this);
 }
 
+Option&& Option::of_type(Type value_type) && {
+  type = value_type;
+  return std::move(*this);
+}
+
 Option&& Option::one_of(std::string_view values) && {
   choices = values;
   return std::move(*this);
@@ -65,6 +71,7 @@ Option flag(std::string_view name, std::string_view help) {
 }
 
 Option env_option() { return option("--env", "ENV", "The environment, if not the profile's default."); }
+Option environment_filter() { return option("--env", "ENV", "Only this environment's.").sent_as("environment"); }
 Option yes_option() { return flag("--yes", "Do not ask for confirmation."); }
 
 Option timeout_option() {
@@ -84,6 +91,19 @@ Option repository_argument() {
   return argument("repo", "The repository, if not the one that lochan.yaml names.").optional();
 }
 
+Options break_glass_options() {
+  return {
+      flag("--break-glass", "Write to a protected environment this once. Needs MANAGE_ENVIRONMENT, and is audited."),
+      option("--reason", "TEXT", "Why, for --break-glass: 10 to 500 characters on one line.")
+          .sent_as("break_glass_reason")};
+}
+
+std::string Alternatives::rule() const {
+  const std::size_t last = names.rfind('|');
+  return std::format("{} one of {} and {}", needs_one ? "exactly" : "at most",
+                     join(split(names.substr(0, last), '|'), ", "), names.substr(last + 1));
+}
+
 Options operator+(Options first, const Options& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -95,8 +115,10 @@ Commands operator+(Commands first, Commands second) {
 }
 
 const Commands& all_commands() {
-  static const Commands commands = query_commands() + load_commands() + catalog_commands() + repository_commands() +
-                                   run_commands() + deploy_commands() + account_commands() + server_commands() +
+  static const Commands commands = query_commands() + load_commands() + catalog_commands() + discovery_commands() +
+                                   repository_commands() + run_commands() + deploy_commands() + identity_commands() +
+                                   access_commands() + secret_commands() + audit_commands() + account_commands() +
+                                   server_commands() +
                                    Commands{{.words = "reference",
                                              .summary = "Print the reference page of all commands.",
                                              .run = [](Context& /*context*/) { print(reference_page()); },

@@ -17,7 +17,9 @@ class Context;
 
 // An option ("--env"), or an argument if its name has no dashes. Texts must be literals.
 struct Option {
-  enum class Type : std::uint8_t { flag, text, integer, seconds };
+  // Parsing turns a duration into whole seconds, and a time into ISO 8601 in UTC. The two times differ in how they
+  // read one without a zone. A command that takes a secret repeats no stray word in its errors.
+  enum class Type : std::uint8_t { flag, text, secret, integer, seconds, duration, local_time, utc_time };
 
   std::string_view name;
   std::string_view placeholder;
@@ -40,6 +42,7 @@ struct Option {
   Option&& allow_empty() &&;
   Option&& defaults_to(std::string_view value) &&;
   Option&& sent_as(std::string_view request_field) &&;
+  Option&& of_type(Type value_type) &&;
   Option&& one_of(std::string_view values) &&;
   Option&& integer(std::int64_t lowest, std::optional<std::int64_t> highest = {}) &&;
 };
@@ -52,13 +55,23 @@ Option flag(std::string_view name, std::string_view help);
 
 // Options that many commands share.
 Option env_option();
+Option environment_filter();  // Takes no default from the profile.
 Option yes_option();
 Option timeout_option();
 Option limit_option();
 Option cursor_option();
 Option repository_argument();
+Options break_glass_options();
 
 Options operator+(Options first, const Options& second);
+
+// Options that exclude each other.
+struct Alternatives {
+  std::string_view names;  // Separated by '|'.
+  bool needs_one = true;
+
+  [[nodiscard]] std::string rule() const;  // "exactly one of --a and --b"
+};
 
 using Handler = std::function<void(Context&)>;
 
@@ -67,6 +80,7 @@ struct Command {
   std::string_view summary;
   std::string_view details;
   Options options;
+  std::vector<Alternatives> alternatives;
   Columns columns;
   Handler run;              // Absent for a group of commands.
   bool is_implied = false;  // Runs when only its group is named.
@@ -84,6 +98,11 @@ Commands catalog_commands();
 Commands repository_commands();
 Commands deploy_commands();
 Commands run_commands();
+Commands discovery_commands();
+Commands identity_commands();
+Commands access_commands();
+Commands secret_commands();
+Commands audit_commands();
 Commands account_commands();
 Commands server_commands();
 

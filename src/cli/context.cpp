@@ -22,7 +22,8 @@ void check_utf8(std::string_view name, std::string_view value) {
 
 Json typed_value(const Option& option, const std::string& value) {
   if (option.type == Option::Type::flag) return true;
-  if (option.type == Option::Type::integer) return or_null(parse_integer(value));
+  if (option.type == Option::Type::integer || option.type == Option::Type::duration)
+    return or_null(parse_integer(value));
   check_utf8(option.name, value);
   return value;
 }
@@ -50,19 +51,12 @@ void keep_errors_local(std::function<Result(Inputs...)>& callback) {
   };
 }
 
-void name_next_page(Context& context, const std::string& cursor) {
-  Arguments next = context.arguments;
-  next.given["--cursor"] = {cursor};
-  const std::string line =
-      std::format("More results: lochan{} {}{}", context.global.shell_text(), next.command->words, next.shell_text());
-  if (context.is_json) {
-    note(line);
-  } else {
-    print_line(line);
-  }
-}
-
 }  // namespace
+
+void Context::check_together(std::string_view first, std::string_view second, std::string_view example) const {
+  if (has(first) == has(second)) return;
+  throw usage_error(std::format("{} and {} go together.", first, second), std::format("For example: {}", example));
+}
 
 protocol::Parameters Context::parameters() const {
   protocol::Parameters result;
@@ -131,16 +125,20 @@ std::string Context::repository() const {
                     std::format("Run `{} REPO`, or run it in the project's folder.", full_name(*arguments.command)));
 }
 
+TableName Context::table() const {
+  try {
+    return TableName::parse(text("table"));
+  } catch (const Error& error) {
+    throw Failure(Exit::usage, error);
+  }
+}
+
 std::string Context::path(std::string_view route) {
   if (route.starts_with('/')) return filled(*this, route, segment);
   std::string start = "/environments/" + segment(environment());
   if (route.starts_with('T')) {
-    try {
-      const TableName table = TableName::parse(text("table"));
-      start += std::format("/namespaces/{}/tables/{}", segment(table.namespace_path), segment(table.name));
-    } catch (const Error& error) {
-      throw Failure(Exit::usage, error);
-    }
+    const TableName named = table();
+    start += std::format("/namespaces/{}/tables/{}", segment(named.namespace_path), segment(named.name));
   }
   return start + filled(*this, route.substr(1), segment);
 }
@@ -194,10 +192,14 @@ void Context::confirm(std::string_view question) const {
   if (answer != "y" && answer != "yes") throw usage_error("Not confirmed, so nothing was changed.");
 }
 
-std::string Context::command_line(std::string_view words) {
+std::string Context::program() const {
   Arguments instance = global;
   std::erase_if(instance.given, [](const auto& entry) { return entry.first != "--profile" && entry.first != "--url"; });
-  return std::format("lochan{} {} --env {}", instance.shell_text(), words, shell_word(environment()));
+  return "lochan" + instance.shell_text();
+}
+
+std::string Context::command_line(std::string_view words) {
+  return std::format("{} {} --env {}", program(), words, shell_word(environment()));
 }
 
 std::string segment(std::string_view name) {
@@ -217,8 +219,22 @@ Json content_of(const protocol::Reply& reply) {
 
 void print_json(const Json& value) { print(dump_json(value, 2) + '\n'); }
 
-void list_route(Context& context, std::string_view route, const protocol::Parameters& parameters) {
-  const bool is_one_page = std::ranges::contains(parameters, "limit", &protocol::Parameters::value_type::first);
+void name_next_page(const Context& context, std::string_view option, const std::string& value) {
+  Arguments next = context.arguments;
+  next.given[option] = {value};
+  const std::string line =
+      std::format("More results: lochan{} {}{}", context.global.shell_text(), next.command->words, next.shell_text());
+  if (context.is_json) {
+    note(line);
+  } else {
+    print_line(line);
+  }
+}
+
+void list_route(Context& context, std::string_view route, const protocol::Parameters& parameters,
+                const Listing& listing) {
+  const bool is_one_page =
+      !listing.takes_all_pages && std::ranges::contains(parameters, "limit", &protocol::Parameters::value_type::first);
   protocol::Parameters page_parameters = parameters;
   Json objects = Json::array();
   std::string cursor;
@@ -231,8 +247,12 @@ void list_route(Context& context, std::string_view route, const protocol::Parame
     std::erase_if(page_parameters, [](const auto& parameter) { return parameter.first == "cursor"; });
     page_parameters.emplace_back("cursor", cursor);
   } while (!is_one_page && !cursor.empty());
-  context.show_list(objects);
-  if (!cursor.empty()) name_next_page(context, cursor);
+  if (listing.draw && !context.is_json) {
+    print(listing.draw(objects));
+  } else {
+    context.show_list(objects);
+  }
+  if (!cursor.empty()) name_next_page(context, "--cursor", cursor);
 }
 
 Handler lists(std::string_view route) {
@@ -243,6 +263,10 @@ Handler shows(std::string_view route) {
   return [route](Context& context) {
     context.show(context.get(protocol::with_parameters(context.path(route), context.parameters())));
   };
+}
+
+Handler creates(std::string_view route) {
+  return [route](Context& context) { context.show(context.call("POST", context.path(route), context.body())); };
 }
 
 Handler deletes(std::string_view route, std::string_view question, std::string_view done) {

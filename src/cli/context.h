@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/json_fwd.h"
+#include "base/names.h"
 #include "cli/arguments.h"
 #include "cli/credentials.h"
 #include "cli/failure.h"
@@ -24,6 +25,9 @@ class Context {
   [[nodiscard]] bool has(std::string_view name) const { return arguments.has(name); }
   [[nodiscard]] std::string text(std::string_view name) const { return arguments.text(name); }
 
+  // Throws `usage` if only one of the two is given.
+  void check_together(std::string_view first, std::string_view second, std::string_view example) const;
+
   // The options declared with `sent_as`.
   [[nodiscard]] protocol::Parameters parameters() const;
   [[nodiscard]] Json body() const;
@@ -38,6 +42,7 @@ class Context {
   const Credentials& credentials();
   std::string environment();
   [[nodiscard]] std::string repository() const;
+  [[nodiscard]] TableName table() const;  // The argument "table".
 
   // A route in the notation of docs/api.md, made concrete: a leading E is the environment, T is the table in the
   // argument "table", and {x} is the argument x.
@@ -58,6 +63,9 @@ class Context {
   // Throws `usage` unless the user agrees or gave --yes.
   void confirm(std::string_view question) const;
 
+  // "lochan", with the options that choose this instance.
+  [[nodiscard]] std::string program() const;
+
   // A command to paste, for the same instance and environment. The words must be quoted already.
   std::string command_line(std::string_view words);
 
@@ -75,12 +83,22 @@ Json content_of(const protocol::Reply& reply);
 
 void print_json(const Json& value);
 
+struct Listing {
+  bool takes_all_pages = false;                          // Even with a limit, which is then the size of a page.
+  std::function<std::string(const Json& objects)> draw;  // Instead of the command's columns.
+};
+
 // Lists what the route gives for these parameters: one page if a limit is among them, else all.
-void list_route(Context& context, std::string_view route, const protocol::Parameters& parameters);
+void list_route(Context& context, std::string_view route, const protocol::Parameters& parameters,
+                const Listing& listing = {});
+
+// Ends a cut list with the same command, but for this value of the option.
+void name_next_page(const Context& context, std::string_view option, const std::string& value);
 
 // Handlers for commands that are one request. In the texts, {x} is the argument x and {--env} the environment.
 Handler lists(std::string_view route);
 Handler shows(std::string_view route);
+Handler creates(std::string_view route);
 Handler deletes(std::string_view route, std::string_view question, std::string_view done);
 
 }  // namespace lochan::cli

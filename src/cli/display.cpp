@@ -177,7 +177,7 @@ std::string short_time(std::string_view iso) {
   return std::format("{}{}", iso.substr(0, dot), iso.substr(zone));
 }
 
-std::optional<Time> parse_user_time(std::string_view text) {
+std::optional<Time> parse_user_time(std::string_view text, Zone assumed) {
   const std::string upper = to_upper(trim(text));
   std::tm parts{};
   const char* after_clock = upper.find('-') == 4 ? read_clock_time(upper, parts) : nullptr;
@@ -196,13 +196,25 @@ std::optional<Time> parse_user_time(std::string_view text) {
   }
   if (rest.empty()) {
     parts.tm_isdst = -1;
-    return Time(std::chrono::seconds(std::mktime(&parts))) + fraction;
+    return Time(std::chrono::seconds(assumed == Zone::utc ? ::timegm(&parts) : std::mktime(&parts))) + fraction;
   }
   std::tm zone{};
   const std::string zone_text(rest);
   const char* end = ::strptime(zone_text.c_str(), "%z", &zone);
   if (end == nullptr || *end != '\0') return std::nullopt;
   return Time(std::chrono::seconds(::timegm(&parts) - zone.tm_gmtoff)) + fraction;
+}
+
+std::optional<std::chrono::seconds> parse_duration(std::string_view text) {
+  using namespace std::chrono_literals;
+  constexpr std::array<std::chrono::seconds, 4> units{1s, 1min, 1h, 24h};
+  // No capitals, since M could mean months.
+  const std::size_t suffix = text.empty() ? std::string_view::npos : std::string_view("smhd").find(text.back());
+  const bool has_suffix = suffix != std::string_view::npos;
+  const std::chrono::seconds unit = has_suffix ? units.at(suffix) : 1s;
+  const auto count = parse_integer(text.substr(0, text.size() - (has_suffix ? 1 : 0)));
+  if (!count || *count < 1 || *count > std::chrono::years(100) / unit) return std::nullopt;
+  return *count * unit;
 }
 
 }  // namespace lochan::cli

@@ -36,7 +36,12 @@ std::string byte_size(std::uint64_t bytes);    // "1.5 MiB"
 std::string duration_text(Seconds span);       // "42 ms", "3.1 s", "2m 05s"
 std::string short_time(std::string_view iso);  // Without the fraction of a second.
 
-// An ISO 8601 date or time. Without a zone it is local.
-std::optional<Time> parse_user_time(std::string_view text);
+enum class Zone : std::uint8_t { local, utc };
+
+// An ISO 8601 date or time. `assumed` is the zone of one that names none.
+std::optional<Time> parse_user_time(std::string_view text, Zone assumed = Zone::local);
+
+// "90d", "12h", "30m", "45s" or plain seconds, from one second to 100 years.
+std::optional<std::chrono::seconds> parse_duration(std::string_view text);
 
 }  // namespace lochan::cli

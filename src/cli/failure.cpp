@@ -27,6 +27,7 @@ Failure Failure::local(const Error& error) {
 Failure Failure::remote(const Error& error) {
   switch (protocol::http_status(error.kind())) {
     case 401:
+    case 429:
       return {Exit::unauthenticated, error};
     case 403:
       return {Exit::denied, error};

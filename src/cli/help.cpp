@@ -16,6 +16,7 @@ constexpr std::string_view conventions = R"(## Credentials
 
 `LOCHAN_URL` and `LOCHAN_TOKEN`, set together, win over the profile file; `--env` is then required. Otherwise the
 profile is the one named by `--profile`, `LOCHAN_PROFILE` or `lochan profile use`. `LOCHAN_OUTPUT` sets `--output`.
+`LOCHAN_CA_BUNDLE` names a PEM file of certificates to trust for HTTPS, such as an instance's own.
 
 Profiles live in `$XDG_CONFIG_HOME/lochan/config.toml` (by default under `~/.config`). The file is refused if it is a
 symbolic link or its mode is looser than 0600.
@@ -49,7 +50,7 @@ A failed deploy or run is a result: it goes to stdout, and the exit code is 1.
 | 1 | `UnexpectedError`, `QueryTimeout` | An unexpected error; a deploy or run failed, was cancelled or outlasted `--timeout` |
 | 2 | `UsageError` | Wrong usage, no environment, or no confirmation |
 | 3 | `ConfigError` | No credentials, or an unsafe or broken profile file |
-| 4 | `AuthenticationError` | The token was refused |
+| 4 | `AuthenticationError` | The token was refused, or too many bad ones came from this address |
 | 5 | `PermissionDenied` | A right is missing |
 | 6 | `NotFound` | No such thing |
 | 7 | `Conflict` | It exists already, or its state does not allow this |
@@ -97,6 +98,12 @@ std::string usage_line(const Command& command) {
   return has_more ? line + " [OPTIONS]" : line;
 }
 
+std::string details_of(const Command& command) {
+  std::string text(command.details);
+  for (const Alternatives& alternatives : command.alternatives) text += std::format(" Give {}.", alternatives.rule());
+  return std::string(trim(text));
+}
+
 std::string paragraph(std::string_view text, std::size_t width) {
   std::string lines;
   for (const std::string_view line : wrapped(text, width)) lines.append(line).push_back('\n');
@@ -131,7 +138,7 @@ std::string reference_entry(const Command& command) {
   const bool is_top_level = !command.words.contains(' ');
   std::string text = std::format("\n{} {}\n\n", is_top_level ? "##" : "###", full_name(command));
   if (command.run) text += std::format("```\n{}\n```\n\n", usage_line(command));
-  text += paragraph(trim(std::format("{} {}", command.summary, command.details)), page_width);
+  text += paragraph(trim(std::format("{} {}", command.summary, details_of(command))), page_width);
   return text + options_table(command);
 }
 
@@ -151,7 +158,8 @@ std::string help_text(const Command& command, Screen screen) {
 
   std::string text = std::format("{}\n{} {}\n", paragraph(command.summary, screen.width),
                                  screen.paint("Usage:", Colour::bold), usage_line(command));
-  if (!command.details.empty()) text += '\n' + paragraph(command.details, screen.width);
+  if (const std::string details = details_of(command); !details.empty())
+    text += '\n' + paragraph(details, screen.width);
   return text + section("Commands:", members, screen) + section("Arguments:", arguments, screen) +
          section("Options:", options, screen);
 }

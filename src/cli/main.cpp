@@ -1,6 +1,3 @@
-#include <string>
-#include <vector>
-
 #include "cli/program.h"
 
-int main(int argc, char** argv) { return lochan::cli::run_program(std::vector<std::string>(argv + 1, argv + argc)); }
+int main(int argc, char** argv) { return lochan::cli::run_program(lochan::cli::take_words({argv + 1, argv + argc})); }

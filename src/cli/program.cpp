@@ -1,5 +1,6 @@
 #include "cli/program.h"
 
+#include <algorithm>
 #include <format>
 
 #include "base/json.h"
@@ -40,6 +41,11 @@ bool wants_json(const Arguments& global) {
   return checked_choice("LOCHAN_OUTPUT", "table|json", *variable) == "json";
 }
 
+void warn_of_break_glass(const Context& context) {
+  context.check_together("--break-glass", "--reason", "--break-glass --reason 'Mend the totals of May'");
+  if (context.has("--break-glass")) note("Warning", "A break-glass write is audited, with your name and your reason.");
+}
+
 void dispatch(Context& context, std::span<const std::string> words) {
   context.is_json = setting("OUTPUT") == "json";  // For an error in the global options.
   context.global = parse_global_options(words);
@@ -53,6 +59,7 @@ void dispatch(Context& context, std::span<const std::string> words) {
   if (context.arguments.wants_help) {
     print(help_text(command, output_screen()));
   } else if (command.run) {
+    warn_of_break_glass(context);
     command.run(context);
   } else {
     if (!context.is_json) print_message(help_text(command, message_screen()) + '\n');
@@ -61,6 +68,17 @@ void dispatch(Context& context, std::span<const std::string> words) {
 }
 
 }  // namespace
+
+std::vector<std::string> take_words(std::span<char*> arguments) {
+  std::vector<std::string> words(arguments.begin(), arguments.end());
+  // All that follows goes too: a value that lacks its quotes runs on into the next words.
+  bool is_secret = false;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    is_secret = is_secret || words[i] == "--value" || words[i].starts_with("--value=");
+    if (is_secret) std::fill_n(arguments[i], words[i].size(), '\0');
+  }
+  return words;
+}
 
 int run_program(std::span<const std::string> words) {
   Context context;

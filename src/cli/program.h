@@ -2,8 +2,12 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 namespace lochan::cli {
+
+// Copies the process's arguments, and blanks them from the first --value on, so that no process listing shows a secret.
+std::vector<std::string> take_words(std::span<char*> arguments);
 
 // Runs one command line, given without the program's name, and returns the exit code.
 int run_program(std::span<const std::string> words);

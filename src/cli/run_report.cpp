@@ -124,6 +124,9 @@ void print_tasks(const Json& run) {
                   column("error").from(error_of).if_any()};
   if (!has_ended(run)) columns.push_back(column("waiting_for"));
   print(draw_listing(columns, list_of(run, "tasks"), output_screen()));
+  if (const std::int64_t hidden = optional_integer(run, "hidden_tasks").value_or(0); hidden > 0) {
+    print_line(std::format("Not shown: {} on tables that you may not read.", counted(hidden, "task")));
+  }
 }
 
 void print_failures(const Json& run) {
@@ -133,7 +136,8 @@ void print_failures(const Json& run) {
     if (text_or(task, "status") != "failed" || ++count > failures_max) continue;
     const Json& failure = field(task, "failure");
     const std::string cause = text_or(failure, "cause");
-    const std::string message = text_or(task, "error_message", cause);
+    const std::string message =
+        text_or(task, "error_message", cause.empty() ? "A row filter or mask hides the error from you." : cause);
     print(std::format("{} {}\n", screen.paint(escaped(text_of(task, "asset")) + " failed:", Colour::red),
                       escaped_lines(message)));
     if (!message.contains(cause)) print_line("  Cause: " + cause);
@@ -146,7 +150,7 @@ void print_checks(const Json& run) {
   Json notable = Json::array();
   std::int64_t passed = 0;
   for (const Json& check : checks_of(run)) {
-    if (text_or(check, "outcome") == "passed") {
+    if (text_or(check, "outcome") == "passed" && field(check, "policy_note").is_null()) {
       ++passed;
     } else {
       notable.push_back(check);
@@ -154,10 +158,11 @@ void print_checks(const Json& run) {
   }
   const Columns columns{column("check"),
                         column("outcome", Style::status),
-                        column("failing_rows", Style::count),
+                        column("failing_rows", Style::count).from(failing_rows_of),
                         column("on_failure").drops(2),
                         column("rollback_outcome").if_any().drops(1),
-                        column("error").if_any()};
+                        column("error").if_any(),
+                        column("policy_note").if_any()};
   if (!notable.empty()) print(draw_listing(columns, notable, output_screen()));
   if (passed > 0) print_line(counted(passed, notable.empty() ? "check" : "other check") + " passed.");
 }
@@ -184,6 +189,13 @@ Json follow_run(Context& context, Waiter& waiter, const WorkKind& kind, Json run
     }
   }
   return context.get(std::format("{}/{}", context.path(kind.route), segment(id)));
+}
+
+Json failing_rows_of(const Json& check) {
+  const std::string outcome = text_or(check, "outcome");
+  const Json& count = field(check, "failing_rows");
+  const bool found_rows = outcome == "failed" || outcome == "warned" || outcome == "kept";
+  return found_rows && count.is_null() ? Json("hidden") : count;
 }
 
 void print_run_details(const Json& run) {

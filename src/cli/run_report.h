@@ -11,6 +11,9 @@ inline constexpr WorkKind run_work{.noun = "run", .label = "Running", .route = "
 // Prints a line for each change of a task until the run ends, and gives the whole run.
 Json follow_run(Context& context, Waiter& waiter, const WorkKind& kind, Json run);
 
+// The rows that a check found: a count, or "hidden" if a policy keeps it from the caller.
+Json failing_rows_of(const Json& check);
+
 // The tasks, the failures and the checks, in table mode.
 void print_run_details(const Json& run);
 

@@ -11,7 +11,9 @@
 #include "access/tokens.h"
 #include "base/file.h"
 #include "base/ids.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "daemon/supervisor.h"
 #include "protocol/local_instance.h"
 #include "protocol/profiles.h"
@@ -74,12 +76,29 @@ void sign_in_owner(metastore::Metastore& metastore, const LocalInstance& instanc
       profile.token = access::bootstrap_admin(transaction);
       profile.default_environment = first_environment;
       if (!transaction.row("SELECT id FROM environments LIMIT 1").is_null()) return;
-      const auto admin =
-          access::Caller::load(transaction, access::authenticate(transaction, profile.token).value_or(""));
+      const access::Caller admin = access::authenticate(transaction, profile.token).value().caller;
       const std::string root = "file://" + (instance.lake() / first_environment).string();
       catalog::create_environment(transaction, admin, {{"name", first_environment}, {"storage", {{"root", root}}}});
     });
   });
+}
+
+access::MasterKey load_master_key(const LocalInstance& instance) {
+  if (const auto given = setting("SECRETS__MASTER_KEY")) return access::MasterKey(*given);
+  if (!fs::exists(instance.master_key())) replace_file(instance.master_key(), access::MasterKey::generate() + '\n');
+  return access::MasterKey(read_file(instance.master_key()));
+}
+
+// Returns the URL.
+std::string bind_for_others(server::HttpServer& http, const LocalOptions& options) {
+  const std::string host = options.host.empty() ? loopback : options.host;
+  if (!options.certificate && !host.starts_with("127.") && host != "::1" && host != "localhost") {
+    log_error(
+        "Tokens and data will cross the network unencrypted. Give --tls-cert and --tls-key, or put a TLS proxy in "
+        "front.");
+  }
+  return std::format("{}://{}:{}", options.certificate ? "https" : "http", host.contains(':') ? '[' + host + ']' : host,
+                     http.bind(host, options.port));
 }
 
 // Undoes what would otherwise outlast the instance or hold up its end.
@@ -104,22 +123,33 @@ void run_local(const LocalOptions& options) {
   fs::remove(instance.address());
 
   metastore::Metastore metastore(instance.database());
-  if (!fs::exists(instance.master_key())) replace_file(instance.master_key(), to_hex(random_bytes(32)) + '\n');
+
   const queue::Scratch scratch{.store = storage::local_store(), .root = "file://" + instance.scratch().string()};
-  server::Services services(settings, metastore, scratch, to_hex(random_bytes(32)));
+  server::Services services(settings, metastore, scratch, to_hex(random_bytes(32)), load_master_key(instance));
   services.dispatcher.recover();
   scratch.store.discard_below(scratch.transient());
   const fs::path spill_folder = instance.scratch() / "spill";
   fs::remove_all(spill_folder);
 
-  server::HttpServer http([&](const auto& request) { return server::serve(services, request); }, options.logs_requests);
-  const std::string url = std::format("http://{}:{}", loopback, http.bind(loopback, options.port));
+  const auto serve = [&](const auto& request) { return server::serve(services, request); };
+  // The worker and the profile `local` always have plain loopback, which needs no certificate to be trusted.
+  server::HttpServer http(serve, options.logs_requests);
+  std::optional<server::HttpServer> outward;
+  Json address = {{"pid", getpid()}};
+  if (options.certificate || (!options.host.empty() && options.host != loopback)) {
+    address["public_url"] =
+        bind_for_others(outward.emplace(serve, options.logs_requests, options.certificate), options);
+  }
+  const std::string url = std::format("http://{}:{}", loopback, http.bind(loopback, outward ? 0 : options.port));
+  address["url"] = url;
   sign_in_owner(metastore, instance, url);
   const Shutdown shutdown{.metastore = metastore, .address = instance.address()};
   http.start();
+  if (outward) outward->start();
   const std::jthread housekeeping = server::start_housekeeping(services);
-  replace_file(instance.address(), dump_json({{"pid", getpid()}, {"url", url}}) + '\n');
-  std::println("Lochan is running at {}, with its data in {}.", url, instance.folder.string());
+  replace_file(instance.address(), dump_json(address) + '\n');
+  std::println("Lochan is running at {}, with its data in {}.", text_or(address, "public_url", url),
+               instance.folder.string());
   std::println("The profile '{}' signs you in. Try `lochan sql \"select 42\"` in another terminal; Ctrl-C stops.",
                profile_name);
   std::fflush(stdout);

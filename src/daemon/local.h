@@ -1,12 +1,17 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
+#include "server/http.h"
 
 namespace lochan::daemon {
 
 struct LocalOptions {
   std::filesystem::path data_folder;
+  std::string host;  // Empty for loopback.
   int port = 8765;
+  std::optional<server::Certificate> certificate;
   bool logs_requests = false;
 };
 

@@ -21,7 +21,8 @@ using Options = std::map<std::string, std::string, std::less<>>;
 
 Error usage() {
   return {ErrorKind::usage, "lochand is started by `lochan server start`.",
-          "Its own commands: local [--data-dir D] [--port P] [--log-requests], routes [--markdown], --version."};
+          "Its own commands: local [--data-dir D] [--host H] [--port P] [--tls-cert F --tls-key F] "
+          "[--log-requests], routes [--markdown], --version."};
 }
 
 Options read_options(std::span<char*> words, std::initializer_list<std::string_view> valued,
@@ -36,8 +37,13 @@ Options read_options(std::span<char*> words, std::initializer_list<std::string_v
 }
 
 void start_local(std::span<char*> words) {
-  Options options = read_options(words, {"--data-dir", "--port"}, "--log-requests");
-  LocalOptions local{.logs_requests = options.contains("--log-requests")};
+  Options options =
+      read_options(words, {"--data-dir", "--host", "--port", "--tls-cert", "--tls-key"}, "--log-requests");
+  LocalOptions local{.host = options["--host"], .logs_requests = options.contains("--log-requests")};
+  if (options.contains("--tls-cert") != options.contains("--tls-key"))
+    throw Error(ErrorKind::usage, "--tls-cert and --tls-key go together.");
+  if (options.contains("--tls-cert"))
+    local.certificate = {.chain_file = options["--tls-cert"], .key_file = options["--tls-key"]};
   local.data_folder =
       options.contains("--data-dir") ? options["--data-dir"] : protocol::LocalInstance::default_folder().string();
   if (options.contains("--port")) {

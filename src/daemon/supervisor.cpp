@@ -37,7 +37,9 @@ pid_t start_worker(const server::Services& services, const std::string& id, cons
   std::vector<std::string> arguments{"lochand", "worker", "--url", url, "--id", id, "--spill-dir", spill_folder};
   // Anyone may read a process's arguments, but not its environment. The first entry of a name counts.
   std::vector<std::string> variables{"LOCHAN_WORKER__TOKEN=" + services.worker_token};
-  for (char** each = environ; *each != nullptr; ++each) variables.emplace_back(*each);
+  for (char** each = environ; *each != nullptr; ++each) {
+    if (!std::string_view(*each).contains("_SECRETS__MASTER_KEY=")) variables.emplace_back(*each);
+  }
   const auto argv = pointers_to(arguments);
   const auto envp = pointers_to(variables);
   const pid_t parent = getpid();

@@ -5,3 +5,5 @@ lochan_library(
   PRECOMPILE <duckdb.hpp> <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp> <duckdb/function/copy_function.hpp>
              <duckdb/function/table_function.hpp>)
 set_source_files_properties(arrow_file.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+# Its tests ask an untouched DuckDB what there is to allow or refuse.
+target_link_libraries(engine_test PRIVATE duckdb_library)

@@ -87,6 +87,7 @@ Error user_error(const dd::ErrorData& error, const Limits& limits) {
 
 std::unique_ptr<Chunks> start_query(SessionState& session, dd::unique_ptr<dd::SQLStatement> statement) {
   session.check_interrupt();
+  session.is_explaining = statement->type == dd::StatementType::EXPLAIN_STATEMENT;
   return std::make_unique<QueryRows>(session, std::move(statement));
 }
 

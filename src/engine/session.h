@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <map>
 #include "base/error.h"
 #include "base/names.h"
 #include "iceberg/metadata.h"
@@ -45,6 +46,21 @@ struct Column {
   std::string type;  // In DuckDB's spelling.
 };
 
+// A row filter, or a mask of the column with that field id.
+struct PolicyRule {
+  std::string id;
+  std::optional<int> masked_id;
+  std::string expression;
+  std::map<std::string, int> columns;  // The field id of each name in the expression, so that it follows a rename.
+};
+
+// What limits one reader's view of one table.
+struct Policy {
+  std::string user;
+  std::vector<std::string> groups;  // With their case folded.
+  std::vector<PolicyRule> rules;
+};
+
 // A table or view as the server showed it to the session's user.
 struct Relation {
   TableName name;
@@ -53,6 +69,7 @@ struct Relation {
   std::optional<iceberg::Snapshot> snapshot;  // Absent for a table that never had rows, and in a listing.
   std::string view_sql;                       // Empty for a table.
   std::vector<Column> view_columns;
+  Policy policy;
 };
 
 // A stream of rows that belongs to a session. Its columns are known before any row is computed.
@@ -86,6 +103,9 @@ class Session {
   // `bound` receives the value that rows had to exceed, as "type:value", if the table had one.
   std::unique_ptr<Rows> query_above(std::string_view sql, const Watermark& watermark, std::string& bound);
   std::int64_t count(std::string_view sql);
+
+  // Throws `invalid` unless the rule's expression suits a table with these fields. Returns what its `columns` must be.
+  std::map<std::string, int> check_policy(const std::vector<iceberg::Field>& fields, const PolicyRule& rule);
 
   // Users' files. `notices` receives what the user should know about how the file was read.
   std::unique_ptr<Rows> read_parquet(const std::string& uri, std::vector<std::string>& notices);

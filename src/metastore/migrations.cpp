@@ -16,23 +16,55 @@ CREATE TABLE principals (
   seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE, type TEXT NOT NULL,
   is_active BOOLEAN NOT NULL DEFAULT TRUE, created_at TEXT NOT NULL);
 
-CREATE TABLE tokens (
-  id TEXT PRIMARY KEY, principal_id TEXT NOT NULL REFERENCES principals (id), name TEXT NOT NULL,
-  secret_sha256 TEXT NOT NULL, created_at TEXT NOT NULL, revoked_at TEXT);
+CREATE TABLE groups (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE,
+  created_at TEXT NOT NULL);
 
--- A grant with no environment, namespace or table is on the instance.
+CREATE TABLE members (
+  principal_id TEXT NOT NULL REFERENCES principals (id), group_id TEXT NOT NULL REFERENCES groups (id),
+  PRIMARY KEY (principal_id, group_id));
+CREATE INDEX members_by_group ON members (group_id);
+
+-- A task token has an environment and a scope, and dies with the token that minted it.
+CREATE TABLE tokens (
+  id TEXT PRIMARY KEY, principal_id TEXT NOT NULL REFERENCES principals (id), kind TEXT NOT NULL, name TEXT,
+  secret_sha256 TEXT NOT NULL, environment_id TEXT, asset_scope JSON, minted_with TEXT, created_at TEXT NOT NULL,
+  expires_at TEXT, last_used_at TEXT, revoked_at TEXT);
+CREATE INDEX tokens_by_principal ON tokens (principal_id);
+
+-- The subject is a principal or a group. A grant with no environment, namespace or table is on the instance.
 CREATE TABLE grants (
-  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, principal_id TEXT REFERENCES principals (id), role TEXT,
-  environment_id TEXT, namespace_key TEXT, table_id TEXT, granted_at TEXT NOT NULL, revoked_at TEXT);
-CREATE INDEX grants_by_principal ON grants (principal_id) WHERE revoked_at IS NULL;
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, subject_id TEXT NOT NULL, role TEXT, action TEXT,
+  kind TEXT NOT NULL, environment_id TEXT, namespace_key TEXT, table_id TEXT, granted_by TEXT,
+  granted_at TEXT NOT NULL, revoked_at TEXT);
+CREATE INDEX grants_by_subject ON grants (subject_id) WHERE revoked_at IS NULL;
+CREATE INDEX grants_by_table ON grants (table_id) WHERE revoked_at IS NULL;
+
+-- Takes a new random value with every change to grants or members, so that a cache of them can be told stale.
+CREATE TABLE rights_version (value TEXT NOT NULL);
+INSERT INTO rights_version VALUES ('');
+
+-- A row filter, or with `masked_id` a column mask. `columns` maps the names in the expression to field ids.
+CREATE TABLE policies (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, subject_id TEXT NOT NULL, environment_id TEXT NOT NULL,
+  table_id TEXT NOT NULL, masked_id INTEGER, masked_name TEXT, expression TEXT NOT NULL, columns JSON NOT NULL,
+  created_by TEXT NOT NULL, created_at TEXT NOT NULL, revoked_at TEXT);
+CREATE INDEX policies_by_table ON policies (table_id) WHERE revoked_at IS NULL;
+CREATE INDEX policies_by_subject ON policies (subject_id) WHERE revoked_at IS NULL;
+
+-- Revoking empties `sealed` and keeps the name taken.
+CREATE TABLE secrets (
+  id TEXT PRIMARY KEY, environment_id TEXT NOT NULL, name TEXT NOT NULL, sealed JSON, use TEXT, use_target TEXT,
+  created_by TEXT NOT NULL, created_at TEXT NOT NULL, revoked_at TEXT, UNIQUE (environment_id, name));
 
 CREATE TABLE audit_events (
   seq INTEGER PRIMARY KEY, id TEXT NOT NULL, occurred_at TEXT NOT NULL, principal_id TEXT, event_type TEXT NOT NULL,
   environment TEXT, namespace TEXT, table_name TEXT, detail JSON NOT NULL);
+CREATE INDEX audit_events_by_type ON audit_events (event_type);
 
 CREATE TABLE environments (
   id TEXT PRIMARY KEY, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE, storage_root TEXT NOT NULL,
-  storage_options JSON NOT NULL, properties JSON NOT NULL, created_at TEXT NOT NULL);
+  storage_options JSON NOT NULL, properties JSON NOT NULL, is_protected BOOLEAN NOT NULL, created_at TEXT NOT NULL);
 
 CREATE TABLE namespaces (
   environment_id TEXT NOT NULL REFERENCES environments (id), key TEXT NOT NULL, path TEXT NOT NULL,
@@ -43,11 +75,20 @@ CREATE TABLE tables (
   id TEXT PRIMARY KEY, environment_id TEXT NOT NULL REFERENCES environments (id), key TEXT NOT NULL,
   namespace_key TEXT NOT NULL, namespace TEXT NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL, state TEXT NOT NULL,
   kept_by TEXT, location TEXT, metadata_location TEXT, columns JSON NOT NULL, snapshot_id BIGINT, row_count BIGINT,
-  size_bytes BIGINT, file_count BIGINT, view_sql TEXT, view_reads JSON, project_docs JSON,
+  size_bytes BIGINT, file_count BIGINT, view_sql TEXT, view_reads JSON, project_docs JSON, edited_docs JSON,
   owner_id TEXT NOT NULL REFERENCES principals (id), created_at TEXT NOT NULL, last_write_at TEXT, dropped_at TEXT,
   purge_after TEXT);
 CREATE UNIQUE INDEX tables_by_name ON tables (environment_id, key) WHERE dropped_at IS NULL;
 CREATE INDEX tables_by_namespace ON tables (environment_id, namespace_key, key) WHERE dropped_at IS NULL;
+
+-- What search looks through, narrow so that a scan is quick. Each column's name stands between line breaks.
+CREATE TABLE search_texts (
+  table_id TEXT PRIMARY KEY, environment_id TEXT NOT NULL, namespace TEXT NOT NULL, table_name TEXT NOT NULL,
+  name TEXT NOT NULL, description TEXT NOT NULL, column_names TEXT NOT NULL, column_descriptions TEXT NOT NULL);
+
+CREATE TABLE table_reads (
+  table_id TEXT NOT NULL, principal_id TEXT NOT NULL, day TEXT NOT NULL, read_count BIGINT NOT NULL,
+  last_read_at TEXT NOT NULL, PRIMARY KEY (table_id, principal_id, day));
 
 CREATE TABLE lineage (
   seq INTEGER PRIMARY KEY, source_id TEXT NOT NULL, source_snapshot_id BIGINT, target_id TEXT NOT NULL,
@@ -59,7 +100,8 @@ CREATE TABLE workers (id TEXT PRIMARY KEY, slots INTEGER NOT NULL, started_at TE
 -- Work that waits or runs. `id` is that of its query, deploy or task.
 CREATE TABLE work (
   seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, priority INTEGER NOT NULL,
-  environment_id TEXT NOT NULL, principal_id TEXT NOT NULL, context JSON NOT NULL, not_before TEXT NOT NULL,
+  environment_id TEXT NOT NULL, principal_id TEXT NOT NULL, standing JSON NOT NULL, context JSON NOT NULL,
+  not_before TEXT NOT NULL,
   lease TEXT UNIQUE, worker_id TEXT, slot INTEGER, cancel_requested BOOLEAN NOT NULL DEFAULT FALSE,
   progress DOUBLE PRECISION);
 CREATE INDEX work_waiting ON work (priority, seq) WHERE lease IS NULL;
@@ -67,7 +109,7 @@ CREATE INDEX work_by_worker ON work (worker_id) WHERE worker_id IS NOT NULL;
 
 CREATE TABLE queries (
   seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, environment_id TEXT NOT NULL REFERENCES environments (id),
-  principal_id TEXT NOT NULL REFERENCES principals (id), kind TEXT NOT NULL, status TEXT NOT NULL,
+  principal_id TEXT NOT NULL REFERENCES principals (id), task_token_id TEXT, kind TEXT NOT NULL, status TEXT NOT NULL,
   request JSON NOT NULL, outcome JSON, error JSON, has_result BOOLEAN NOT NULL DEFAULT FALSE,
   created_at TEXT NOT NULL, started_at TEXT, finished_at TEXT);
 CREATE INDEX queries_by_end ON queries (finished_at);
@@ -86,7 +128,7 @@ CREATE INDEX project_versions_by_code ON project_versions (environment_id, repos
 
 CREATE TABLE deployments (
   environment_id TEXT NOT NULL REFERENCES environments (id), repository TEXT NOT NULL,
-  project_version_id TEXT NOT NULL REFERENCES project_versions (id), updated_at TEXT NOT NULL,
+  project_version_id TEXT NOT NULL REFERENCES project_versions (id), run_as TEXT, updated_at TEXT NOT NULL,
   PRIMARY KEY (environment_id, repository));
 
 -- Which repository's current deployment builds each table.
@@ -128,7 +170,7 @@ CREATE TABLE check_results (
   seq INTEGER PRIMARY KEY, environment_id TEXT NOT NULL, run_id TEXT NOT NULL, task_id TEXT NOT NULL,
   table_key TEXT NOT NULL, table_name TEXT NOT NULL, table_id TEXT, name TEXT NOT NULL, path TEXT NOT NULL,
   on_failure TEXT NOT NULL, outcome TEXT NOT NULL, failing_rows BIGINT, error TEXT, checked_snapshot_id BIGINT,
-  rollback_outcome TEXT, started_at TEXT NOT NULL, finished_at TEXT NOT NULL);
+  rollback_outcome TEXT, policy_applied BOOLEAN NOT NULL, started_at TEXT NOT NULL, finished_at TEXT NOT NULL);
 CREATE INDEX check_results_by_task ON check_results (task_id);
 CREATE INDEX check_results_by_run ON check_results (run_id);
 CREATE INDEX check_results_by_table ON check_results (environment_id, table_key);

@@ -23,6 +23,10 @@ Listing& Listing::where(std::string_view condition, Json value) {
   return *this;
 }
 
+Listing& Listing::where_given(std::string_view condition, const std::string& text) {
+  return text.empty() ? *this : where(condition, text);
+}
+
 Listing& Listing::where_in(std::string_view expression, const std::vector<std::string>& values) {
   std::vector<std::string> marks;
   marks.reserve(values.size());
@@ -31,18 +35,31 @@ Listing& Listing::where_in(std::string_view expression, const std::vector<std::s
   return *this;
 }
 
-Page Listing::page(Transaction& transaction, const PageRequest& request) {
+Page Listing::page(Transaction& transaction, const PageRequest& request,
+                   const std::function<bool(const Json&)>& is_visible) {
+  Json after;
   if (!request.cursor.empty()) {
     const Json cursor = Json::parse(from_hex(request.cursor).value_or(""), nullptr, false);
     if (!cursor.is_array() || cursor.size() != 2 || cursor[0] != name_ || cursor[1].is_structured()) {
       throw Error(ErrorKind::invalid, "The cursor does not belong to this list.", "Start again without a cursor.");
     }
-    where(std::format("{} {} ?", order_, is_descending_ ? '<' : '>'), cursor[1]);
+    after = cursor[1];
   }
-  const std::string sql =
-      std::format("SELECT {} AS position, {} WHERE {} ORDER BY 1 {} LIMIT {}", order_, columns_and_source_,
-                  join(conditions_, " AND "), is_descending_ ? "DESC" : "ASC", parameter(request.limit + 1));
-  Page page{.items = transaction.rows(sql, values_)};
+  Page page;
+  for (bool may_have_more = true; may_have_more && std::ssize(page.items) <= request.limit;) {
+    Listing rest = *this;
+    if (!after.is_null()) rest.where(std::format("{} {} ?", order_, is_descending_ ? '<' : '>'), after);
+    const std::string sql = std::format("SELECT {} AS position, {} WHERE {} ORDER BY 1 {} LIMIT {}", order_,
+                                        columns_and_source_, join(rest.conditions_, " AND "),
+                                        is_descending_ ? "DESC" : "ASC", rest.parameter(request.limit + 1));
+    Json rows = transaction.rows(sql, rest.values_);
+    may_have_more = std::ssize(rows) > request.limit;
+    for (Json& row : rows) {
+      after = row["position"];
+      if (std::ssize(page.items) <= request.limit && (!is_visible || is_visible(row)))
+        page.items.push_back(std::move(row));
+    }
+  }
   if (std::ssize(page.items) > request.limit) {
     page.items.erase(page.items.size() - 1);
     page.next_cursor = to_hex(dump_json(Json::array({name_, page.items.back()["position"]})));

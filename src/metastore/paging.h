@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include "metastore/metastore.h"
 
 namespace lochan::metastore {
@@ -27,11 +28,13 @@ class Listing {
 
   // Each "?" in the condition stands for `value`.
   Listing& where(std::string_view condition, Json value);
-  // No condition if there are no values.
+  // No condition if the text is empty, or if there are no values.
+  Listing& where_given(std::string_view condition, const std::string& text);
   Listing& where_in(std::string_view expression, const std::vector<std::string>& values);
 
-  // Throws `invalid` for a cursor of another list.
-  Page page(Transaction& transaction, const PageRequest& request);
+  // Throws `invalid` for a cursor of another list. Rows that fail `is_visible` leave no trace, not even in a cursor.
+  Page page(Transaction& transaction, const PageRequest& request,
+            const std::function<bool(const Json&)>& is_visible = {});
 
  private:
   std::string parameter(Json value);

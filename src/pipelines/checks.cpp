@@ -5,8 +5,10 @@
 
 #include "base/text.h"
 #include "catalog/tables.h"
+#include "pipelines/discretion.h"
 #include "pipelines/failures.h"
 #include "pipelines/runs.h"
+#include "pipelines/tasks.h"
 #include "project/manifest.h"
 
 namespace lochan::pipelines {
@@ -18,8 +20,20 @@ constexpr std::chrono::days staged_life{7};
 
 constexpr std::string_view result_columns =
     R"(run_id, table_name AS task, name, table_name || '/' || name AS "check", path, table_name AS "table", table_id, )"
-    "on_failure, outcome, failing_rows, error, checked_snapshot_id, rollback_outcome, started_at, finished_at "
-    "FROM check_results";
+    "on_failure, outcome, failing_rows, error, checked_snapshot_id, rollback_outcome, started_at, finished_at, "
+    "policy_applied, CASE WHEN policy_applied THEN 'The check saw its tables through a row filter or column mask.' END "
+    "AS policy_note, "
+    "task_id FROM check_results";
+
+void redact_results(Transaction& transaction, const Actor& actor, catalog::Sight& sight, Json& results) {
+  for (Json& result : results) {
+    const std::string task_id = text_of(result, "task_id");
+    result.erase("task_id");
+    if (sight.sees_all_whole() || sees_all_of_task(sight, task_spec_of(transaction, task_id))) continue;
+    const Json run = transaction.row("SELECT run_as FROM runs WHERE id = ?1", {result["run_id"]});
+    if (text_of(run, "run_as") != actor.caller.id || actor.caller.task_token) redact_check_result(result);
+  }
+}
 
 // A build sets or clears the kept mark as it commits. A task that only checks commits nothing, so it clears it here.
 void settle_kept_mark(Transaction& transaction, const Actor& actor, const catalog::Table& table, const Json& task,
@@ -43,8 +57,8 @@ Json record_checks(Transaction& transaction, const Actor& actor, const Json& tas
   for (const Json& result : list_of(report, "checks")) {
     const std::string& outcome = text_of(result, "outcome");
     const bool stops = outcome != "passed" && text_of(result, "on_failure") != "warn";
-    Json columns =
-        pick(result, {"name", "path", "on_failure", "outcome", "failing_rows", "error", "started_at", "finished_at"});
+    Json columns = pick(result, {"name", "path", "on_failure", "outcome", "failing_rows", "error", "policy_applied",
+                                 "started_at", "finished_at"});
     columns.update({{"environment_id", actor.environment.id},
                     {"run_id", task["run_id"]},
                     {"task_id", task["id"]},
@@ -72,7 +86,9 @@ Json record_checks(Transaction& transaction, const Actor& actor, const Json& tas
 }
 
 Json task_checks(Transaction& transaction, const std::string& task_id) {
-  return transaction.rows(std::format("SELECT {} WHERE task_id = ?1 ORDER BY seq", result_columns), {task_id});
+  Json results = transaction.rows(std::format("SELECT {} WHERE task_id = ?1 ORDER BY seq", result_columns), {task_id});
+  for (Json& result : results) result.erase("task_id");
+  return results;
 }
 
 metastore::Page list_checks(Transaction& transaction, const Actor& actor, const std::string& run_id,
@@ -80,21 +96,43 @@ metastore::Page list_checks(Transaction& transaction, const Actor& actor, const 
   metastore::Listing listing("checks", std::string(result_columns), "seq", true);
   listing.where("environment_id = ?", actor.environment.id);
   if (!run_id.empty()) listing.where("run_id = ?", require_run(transaction, actor, run_id)["id"]);
-  if (!table.empty()) listing.where("table_key = ?", to_lower(table));
-  return listing.page(transaction, request);
+  listing.where_given("table_key = ?", to_lower(table));
+  catalog::Sight sight(transaction, actor);
+  metastore::Page page =
+      listing.page(transaction, request, [&](const Json& result) { return sight.reads(text_of(result, "table")); });
+  redact_results(transaction, actor, sight, page.items);
+  return page;
+}
+
+Json newest_checks(Transaction& transaction, const Actor& actor, const catalog::Table& table) {
+  Json results = transaction.rows(
+      std::format("SELECT {} WHERE seq IN (SELECT max(seq) FROM check_results "
+                  "WHERE environment_id = ?1 AND table_key = ?2 AND table_id = ?3 GROUP BY name) ORDER BY name",
+                  result_columns),
+      {actor.environment.id, table.name.key(), table.id});
+  catalog::Sight sight(transaction, actor);
+  redact_results(transaction, actor, sight, results);
+  return results;
 }
 
 std::string submit_check_rows(Transaction& transaction, const Actor& actor, const queue::Queries& queries,
                               const std::string& run_id, const Json& request) {
+  if (actor.caller.task_token)
+    throw Error(ErrorKind::denied, "A task token cannot ask for the rows of a check.", "Use a personal token.");
+  if (!actor.caller.may(access::Action::run, actor.scope()))
+    actor.caller.require(access::Action::read_environment, actor.scope());
   require_run(transaction, actor, run_id);
+  catalog::Sight sight(transaction, actor);
   const std::string& wanted = text_of(request, "check");
   const Json result = transaction.row(
-      "SELECT name, path, spec, checked FROM check_results JOIN tasks ON tasks.id = task_id "
+      "SELECT check_results.seq, name, path, table_name, spec, checked FROM check_results JOIN tasks ON tasks.id = "
+      "task_id "
       "WHERE check_results.run_id = ?1 AND table_key || '/' || lower(name) = ?2",
       {run_id, to_lower(wanted)});
-  if (result.is_null()) {
-    const std::string near = suggestion(
-        wanted, transaction.texts("SELECT table_name || '/' || name FROM check_results WHERE run_id = ?1", {run_id}));
+  if (result.is_null() || !sight.reads(text_of(result, "table_name"))) {
+    auto known = transaction.texts("SELECT table_name || '/' || name FROM check_results WHERE run_id = ?1", {run_id});
+    std::erase_if(known, [&](const std::string& check) { return !sight.reads(check.substr(0, check.find('/'))); });
+    const std::string near = suggestion(wanted, known);
     throw Error(
         ErrorKind::not_found, std::format("The run has no result of a check '{}'.", wanted),
         near.empty() ? std::format("See `lochan check list --run {}`; write it as ns.table/check.", run_id) : near);
@@ -109,9 +147,13 @@ std::string submit_check_rows(Transaction& transaction, const Actor& actor, cons
   }
   const Json& checks = result["spec"]["checks"];
   const auto check = std::ranges::find_if(checks, [&](const Json& each) { return each["name"] == result["name"]; });
+  if (const auto reads = texts_of(*check, "reads"); sight.readable_among(reads) != reads) {
+    throw Error(ErrorKind::denied, "The check reads a table that you may not read.",
+                "Ask someone who may read all of its tables.");
+  }
   return queries.submit_sql(transaction, actor,
                             {{"sql", project::check_from_json(*check).sql}, {"result", field(request, "result")}},
-                            {{"checked", checked}});
+                            {{"checked", checked}, {"check_result_id", result["seq"]}});
 }
 
 void expire_staged_snapshots(metastore::Metastore& metastore, storage::Store& store) {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "catalog/environments.h"
+#include "catalog/tables.h"
 #include "metastore/paging.h"
 #include "queue/queries.h"
 #include "storage/store.h"
@@ -18,6 +18,9 @@ Json task_checks(Transaction& transaction, const std::string& task_id);
 // An empty `run_id` or `table` is no filter.
 metastore::Page list_checks(Transaction& transaction, const catalog::Actor& actor, const std::string& run_id,
                             const std::string& table, const metastore::PageRequest& request);
+
+// The newest result of each of the table's checks.
+Json newest_checks(Transaction& transaction, const catalog::Actor& actor, const catalog::Table& table);
 
 // Queues the check's SQL as the actor's own query, reading its table as the check did. `request` is {check, result}.
 std::string submit_check_rows(Transaction& transaction, const catalog::Actor& actor, const queue::Queries& queries,

@@ -6,6 +6,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/tables.h"
+#include "pipelines/discretion.h"
 #include "pipelines/repositories.h"
 #include "pipelines/versions.h"
 #include "project/graph.h"
@@ -29,7 +30,7 @@ void add(Transaction& transaction, const Actor& actor, const std::string& id, co
   queue::enqueue(transaction, actor, queue::WorkKind::deploy, id, Json::object());
 }
 
-Json shown(const Actor& actor, const Json& row) {
+Json shown(const Actor& actor, catalog::Sight& sight, const Json& row) {
   Json deploy = pick(row, {"id", "repository", "kind", "status", "requested_ref", "resolved_sha", "project_version_id",
                            "rollback_to_project_version_id", "error_message", "principal_id", "created_at",
                            "started_at", "finished_at", "waiting_for"});
@@ -37,6 +38,7 @@ Json shown(const Actor& actor, const Json& row) {
   deploy["diff"] = field(row["outcome"], "diff");
   deploy["hidden_adopted"] = 0;
   for (const char* key : {"checks", "jobs", "warnings", "problems"}) deploy[key] = list_of(row["outcome"], key);
+  if (text_of(row, "principal_id") != actor.caller.id) redact_deploy(sight, deploy);
   return deploy;
 }
 
@@ -48,7 +50,8 @@ class Review {
         actor_(actor),
         repository_(text_of(deploy, "repository")),
         report_(report),
-        manifest_(project::manifest_from_json(report["manifest"])) {}
+        manifest_(project::manifest_from_json(report["manifest"])),
+        sight_(transaction, actor) {}
 
   [[nodiscard]] const project::Manifest& manifest() const { return manifest_; }
 
@@ -80,9 +83,11 @@ class Review {
       before = project::manifest_from_json(require_version(transaction_, actor_, current_id)["manifest"]);
     Json diff = project::diff_manifests(before ? &*before : nullptr, manifest_);
     diff["hints"] = list_of(report_, "hints");
+    diff["removed"] = sight_.readable_among(texts_of(diff, "removed"));
     diff["adopted"] = Json::array();
     for (const std::string& name : texts_of(diff, "added")) {
-      if (catalog::find_table(transaction_, actor_.environment, name)) diff["adopted"].push_back(name);
+      if (sight_.reads(name) && catalog::find_table(transaction_, actor_.environment, name))
+        diff["adopted"].push_back(name);
     }
     Json outcome = {{"checks", Json::array()}, {"jobs", Json::array()}, {"warnings", list_of(report_, "warnings")}};
     for (const std::string& name : texts_of(diff, "removed")) {
@@ -108,7 +113,7 @@ class Review {
   // Empty if the project may read the table.
   std::string missing_input(const std::string& name) {
     const auto table = catalog::find_table(transaction_, actor_.environment, name);
-    if (table ? table->allows(actor_, access::Action::read_table) : !other_producer(name).empty()) return {};
+    if (sight_.reads(name) && (table || !other_producer(name).empty())) return {};
     std::vector<std::string> assets;
     std::ranges::transform(manifest_.assets, std::back_inserter(assets), &project::Asset::name);
     std::string hint = suggestion(name, assets);
@@ -122,6 +127,7 @@ class Review {
   const std::string& repository_;
   const Json& report_;
   project::Manifest manifest_;
+  catalog::Sight sight_;
 };
 
 Json failure(const std::string& message) { return {{"status", "failed"}, {"error_message", message}}; }
@@ -177,26 +183,30 @@ void Deploys::submit_build(Transaction& transaction, const Actor& actor, const s
 
 Json Deploys::show(Transaction& transaction, const Actor& actor, const std::string& id) {
   Json row = transaction.row("SELECT * FROM deploys WHERE id = ?1 AND environment_id = ?2", {id, actor.environment.id});
-  if (row.is_null()) {
+  if (row.is_null() || (text_of(row, "principal_id") != actor.caller.id &&
+                        !actor.caller.may(access::Action::read_environment, actor.scope()))) {
     throw Error(ErrorKind::not_found, std::format("There is no deploy {}.", excerpt(id)), "See `lochan deploys list`.");
   }
   if (text_of(row, "status") == "queued") row["waiting_for"] = queue::waiting_reason(transaction, id);
-  return shown(actor, row);
+  catalog::Sight sight(transaction, actor);
+  return shown(actor, sight, row);
 }
 
 metastore::Page Deploys::list(Transaction& transaction, const Actor& actor, const std::string& repository,
                               const metastore::PageRequest& request) {
   metastore::Listing listing("deploys", "* FROM deploys", "seq", true);
   listing.where("environment_id = ? AND kind <> 'build'", actor.environment.id);
-  if (!repository.empty()) listing.where("repository = ?", repository);
+  listing.where_given("repository = ?", repository);
   metastore::Page page = listing.page(transaction, request);
-  for (Json& item : page.items) item = shown(actor, item);
+  catalog::Sight sight(transaction, actor);
+  for (Json& item : page.items) item = shown(actor, sight, item);
   return page;
 }
 
 Json Deploys::start(Transaction& transaction, const Actor& actor, const queue::Work& work) {
   const Json deploy = transaction.row("SELECT repository, kind, requested_ref FROM deploys WHERE id = ?1", {work.id});
   const std::string& repository = text_of(deploy, "repository");
+  actor.caller.require(access::Action::deploy, actor.scope());  // The right may have gone while the deploy waited.
   Json order = {{"kind", deploy["kind"]},
                 {"environment", actor.environment.name},
                 {"code_folder", std::format("{}/_artifacts/code/{}", actor.environment.storage_root, repository)},

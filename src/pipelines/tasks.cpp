@@ -45,8 +45,8 @@ class RunProgress {
 
   void make_ready(const std::string& task_id, const std::string& not_before = {}) {
     change(task_id, {{"status", "ready"}, {"next_attempt_at", text_or_null(not_before)}});
-    const Json spec = transaction_.row("SELECT spec FROM tasks WHERE id = ?1", {task_id})["spec"];
-    queue::enqueue(transaction_, actor_, queue::WorkKind::task, task_id, spec["context"], not_before);
+    queue::enqueue(transaction_, actor_, queue::WorkKind::task, task_id, task_spec_of(transaction_, task_id)["context"],
+                   not_before);
   }
 
   void succeed(const std::string& task_id, Json columns) {
@@ -166,6 +166,10 @@ void add_tasks(Transaction& transaction, const Actor& actor, const Settings& set
     }
     if (planned.after.empty()) run.make_ready(id);
   }
+}
+
+Json task_spec_of(Transaction& transaction, const std::string& task_id) {
+  return transaction.row("SELECT spec FROM tasks WHERE id = ?1", {task_id})["spec"];
 }
 
 void cancel_tasks(Transaction& transaction, const Actor& actor, const std::string& run_id) {

@@ -14,6 +14,9 @@ namespace lochan::pipelines {
 void add_tasks(Transaction& transaction, const catalog::Actor& actor, const Settings& settings,
                const std::string& run_id, const std::string& repository, std::span<const project::PlannedTask> plan);
 
+// {table, asset, checks, context}
+Json task_spec_of(Transaction& transaction, const std::string& task_id);
+
 // Ends those that have not started, and asks the others to stop.
 void cancel_tasks(Transaction& transaction, const catalog::Actor& actor, const std::string& run_id);
 

@@ -2,9 +2,12 @@
 
 #include <format>
 
+#include <algorithm>
+#include "access/principals.h"
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "catalog/search.h"
 
 namespace lochan::pipelines {
 
@@ -36,9 +39,11 @@ void make_current(Transaction& transaction, const catalog::Actor& actor, const s
     const std::string key = to_lower(asset.name);
     transaction.insert("producers",
                        {{"environment_id", environment_id}, {"table_key", key}, {"repository", repository}});
-    transaction.execute(
-        "UPDATE tables SET project_docs = ?3 WHERE environment_id = ?1 AND key = ?2 AND dropped_at IS NULL",
-        {environment_id, key, project_docs(asset)});
+    for (const std::string& table_id : transaction.texts("UPDATE tables SET project_docs = ?3 WHERE environment_id = "
+                                                         "?1 AND key = ?2 AND dropped_at IS NULL RETURNING id",
+                                                         {environment_id, key, project_docs(asset)})) {
+      catalog::index_for_search(transaction, table_id);
+    }
   }
 }
 
@@ -70,9 +75,39 @@ Json require_version(Transaction& transaction, const catalog::Actor& actor, cons
 
 Json list_deployments(Transaction& transaction, const catalog::Actor& actor) {
   return transaction.rows(
-      "SELECT d.repository, project_version_id, commit_sha, updated_at, NULL AS run_as FROM deployments AS d "
+      "SELECT d.repository, project_version_id, commit_sha, updated_at, "
+      "(SELECT name FROM principals AS p WHERE p.id = run_as) AS run_as FROM deployments AS d "
       "JOIN project_versions AS v ON v.id = project_version_id WHERE d.environment_id = ?1 ORDER BY d.repository",
       {actor.environment.id});
+}
+
+std::string bound_account_id(Transaction& transaction, const catalog::Environment& environment,
+                             const std::string& repository) {
+  return text_or(transaction.row("SELECT run_as FROM deployments WHERE environment_id = ?1 AND repository = ?2",
+                                 {environment.id, repository}),
+                 "run_as");
+}
+
+Json set_run_as(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
+                const std::optional<std::string>& principal) {
+  if (current_version_id(transaction, actor.environment, repository).empty()) {
+    throw Error(ErrorKind::not_found,
+                std::format("The repository {} is not deployed in '{}'.", excerpt(repository), actor.environment.name),
+                "Deploy it first.");
+  }
+  const Json account = principal ? access::find_principal(transaction, *principal) : Json();
+  // One answer for all three faults, since the caller may have no right to list principals.
+  if (principal && (text_or(account, "type") != "SERVICE_ACCOUNT" || !flag_of(account, "is_active"))) {
+    throw Error(ErrorKind::not_found, std::format("There is no active service account {}.", excerpt(*principal)),
+                "Make one with `lochan principal create NAME --type service-account`.");
+  }
+  transaction.execute("UPDATE deployments SET run_as = ?3 WHERE environment_id = ?1 AND repository = ?2",
+                      {actor.environment.id, repository, field(account, "id")});
+  actor.audit(transaction, principal ? "RUN_AS_BOUND" : "RUN_AS_CLEARED", {},
+              {{"repository", repository}, {"principal", field(account, "name")}});
+  const Json deployments = list_deployments(transaction, actor);
+  return *std::ranges::find_if(deployments,
+                               [&](const Json& each) { return text_of(each, "repository") == repository; });
 }
 
 Json project_docs(const project::Asset& asset) {

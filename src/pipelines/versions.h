@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <optional>
 #include "catalog/environments.h"
 #include "project/manifest.h"
 
@@ -25,6 +26,13 @@ std::string producer_of(Transaction& transaction, const catalog::Environment& en
 
 Json require_version(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
 Json list_deployments(Transaction& transaction, const catalog::Actor& actor);
+
+// The service account that runs the repository's deployed version, or empty.
+std::string bound_account_id(Transaction& transaction, const catalog::Environment& environment,
+                             const std::string& repository);
+// Clears the binding if no principal is given. Returns the deployment.
+Json set_run_as(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
+                const std::optional<std::string>& principal);
 
 // An asset's descriptions as a table's row keeps them.
 Json project_docs(const project::Asset& asset);

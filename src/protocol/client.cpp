@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "protocol/errors.h"
 
 namespace lochan::protocol {
@@ -98,6 +99,7 @@ Json Reply::json() const {
 struct Client::State {
   std::string url;
   std::string token;
+  std::optional<std::string> ca_bundle = setting("CA_BUNDLE");
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> connections{curl_multi_init(), curl_multi_cleanup};
   std::unique_ptr<CURL, void (*)(CURL*)> handle{curl_easy_init(), curl_easy_cleanup};
 
@@ -154,6 +156,7 @@ Reply Client::send(const Request& request) {
   curl_easy_setopt(handle, CURLOPT_WRITEDATA, &transfer);
   // A proxy named in the environment is for other machines.
   if (state_->url.starts_with("http://127.0.0.1:")) curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
+  if (state_->ca_bundle) curl_easy_setopt(handle, CURLOPT_CAINFO, state_->ca_bundle->c_str());
   if (request.sink) curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, buffer_bytes);
   if (request.time_limit) {
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, static_cast<long>(request.time_limit->count() * 1000));
@@ -172,7 +175,9 @@ Reply Client::send(const Request& request) {
   if (status >= 300) throw error_from_json(Json::parse(reply.body, nullptr, false), reply.status);
   if (outcome != CURLE_OK) {
     throw Error(ErrorKind::unreachable, std::format("No answer from {}: {}.", state_->url, curl_easy_strerror(outcome)),
-                "Check the URL, or start a local instance with `lochan server start`.");
+                outcome == CURLE_PEER_FAILED_VERIFICATION
+                    ? "If you trust its certificate, name that file in LOCHAN_CA_BUNDLE."
+                    : "Check the URL, or start a local instance with `lochan server start`.");
   }
   for (curl_header* header = nullptr; (header = curl_easy_nextheader(handle, CURLH_HEADER, -1, header)) != nullptr;) {
     reply.headers[to_lower(header->name)] = header->value;

@@ -30,6 +30,7 @@ constexpr auto wire_errors = std::to_array<WireError>({
     {ErrorKind::lease_lost, 409, "LeaseLostError"},
     {ErrorKind::cancelled, 409, "CancelledError"},
     {ErrorKind::too_large, 413, "PayloadTooLargeError"},
+    {ErrorKind::too_many_attempts, 429, "TooManyAttemptsError"},
     {ErrorKind::invalid, 422, "ValidationError"},
     {ErrorKind::schema_mismatch, 422, "SchemaMismatchError"},
     {ErrorKind::out_of_memory, 500, "OutOfMemoryError"},

@@ -22,7 +22,7 @@ Work leased_work(Transaction& transaction, const std::string& lease) {
 }
 
 catalog::Actor actor_of(Transaction& transaction, const Work& work) {
-  return catalog::Actor::load(transaction, work.principal_id, work.environment_id);
+  return catalog::Actor::load(transaction, work.principal_id, work.environment_id, work.standing);
 }
 
 void require_alive(Transaction& transaction, const std::string& worker_id) {

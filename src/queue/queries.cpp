@@ -7,6 +7,9 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/commits.h"
+#include "catalog/policies.h"
+#include "catalog/readers.h"
+#include "catalog/sight.h"
 #include "protocol/errors.h"
 
 namespace lochan::queue {
@@ -28,6 +31,7 @@ void add(Transaction& transaction, const Actor& actor, const std::string& id, st
   transaction.insert("queries", {{"id", id},
                                  {"environment_id", actor.environment.id},
                                  {"principal_id", actor.caller.id},
+                                 {"task_token_id", actor.caller.task_token_id()},
                                  {"kind", kind},
                                  {"status", "QUEUED"},
                                  {"request", request},
@@ -81,10 +85,31 @@ Json outline(Transaction& transaction, const Json& row) {
   return shown;
 }
 
+bool is_own(const Actor& actor, const Json& row) {
+  return text_of(row, "principal_id") == actor.caller.id &&
+         (!actor.caller.task_token || row["task_token_id"] == actor.caller.task_token_id());
+}
+
+Json outline_for_manager(Transaction& transaction, catalog::Sight& sight, const Json& row) {
+  Json shown = outline(transaction, row);
+  if (!shown["target"].is_null() && !sight.reads(text_of(shown, "target"))) shown["target"] = nullptr;
+  return shown;
+}
+
+// A stored result is a cache of tables, so it is good only while the submitter would still be given the same rows.
+bool may_still_read(Transaction& transaction, const Actor& actor, const Json& outcome) {
+  return std::ranges::all_of(list_of(outcome, "reads"), [&](const Json& read) {
+    const access::Scope scope = actor.table_scope(TableName::parse(text_of(read, "name")), text_of(read, "id"));
+    if (!actor.caller.may(Action::read_table, scope)) return false;
+    const Json policy = catalog::policy_for(transaction, actor.caller, scope.table_id);
+    return policy.is_null() || policy["digest"] == field(read, "policy_digest");
+  });
+}
+
 Json require_query(Transaction& transaction, const Actor& actor, const std::string& id, bool managers_too = false) {
   Json row = transaction.row("SELECT * FROM queries WHERE id = ?1 AND environment_id = ?2", {id, actor.environment.id});
-  if (row.is_null() || (text_of(row, "principal_id") != actor.caller.id &&
-                        !(managers_too && actor.caller.may(Action::manage_environment, actor.scope())))) {
+  if (row.is_null() ||
+      (!is_own(actor, row) && !(managers_too && actor.caller.may(Action::manage_environment, actor.scope())))) {
     throw Error(ErrorKind::not_found, std::format("You have no query {}.", excerpt(id)),
                 "See `lochan query list --all`.");
   }
@@ -93,13 +118,16 @@ Json require_query(Transaction& transaction, const Actor& actor, const std::stri
 
 }  // namespace
 
+void Queries::check_length(const std::string& sql) const {
+  if (std::ssize(sql) <= settings_.statement_bytes_max) return;
+  throw Error(ErrorKind::invalid,
+              std::format("The statement is longer than {}.", counted(settings_.statement_bytes_max, "character")),
+              "Shorten it, or raise LOCHAN_QUERY_LIMITS__MAX_STATEMENT_CHARS.");
+}
+
 std::string Queries::submit_sql(Transaction& transaction, const Actor& actor, const Json& request, Json context) const {
+  check_length(text_of(request, "sql"));
   Json kept = {{"sql", text_of(request, "sql")}};
-  if (std::ssize(text_of(request, "sql")) > settings_.statement_bytes_max) {
-    throw Error(ErrorKind::invalid,
-                std::format("The statement is longer than {}.", counted(settings_.statement_bytes_max, "character")),
-                "Shorten it, or raise LOCHAN_QUERY_LIMITS__MAX_STATEMENT_CHARS.");
-  }
   if (const Json& target = field(request, "target"); !target.is_null()) {
     kept["target"] = checked_target(target);
   } else if (const Json& result = field(request, "result"); !result.is_null()) {
@@ -144,6 +172,11 @@ std::string Queries::submit_encoding(Transaction& transaction, const Actor& acto
   if (!flag_of(row, "has_result")) {
     throw Error(ErrorKind::conflict, "The result has expired; results are kept for 24 hours.", "Run the query again.");
   }
+  if (!may_still_read(transaction, actor, row["outcome"])) {
+    actor.caller.note_refusal(Action::read_table, actor.scope());
+    throw Error(ErrorKind::denied, "Your rights on the tables of this result have changed since it was made.",
+                "Run the query again.");
+  }
   if (field(row["request"], "result") == wanted.to_json() && scratch_.store.exists(scratch_.encoded_result(id)))
     return id;
   std::string encoding_id = new_id();
@@ -152,12 +185,20 @@ std::string Queries::submit_encoding(Transaction& transaction, const Actor& acto
   return encoding_id;
 }
 
+std::string Queries::submit_policy_check(Transaction& transaction, const Actor& actor, const Json& draft) const {
+  check_length(text_of(draft, "expression"));
+  std::string id = new_id();
+  add(transaction, actor, id, "policy", draft, Json::object());
+  return id;
+}
+
 Json Queries::status(Transaction& transaction, const Actor& actor, const std::string& id) const {
   const Json row = require_query(transaction, actor, id);
   Json shown = outline(transaction, row);
   shown.update(pick(row["outcome"], {"row_count", "rows_written", "files_written", "snapshot_id", "watermark",
                                      "schema_diff", "maintenance"}));
   shown["query_id"] = id;
+  if (text_of(row, "kind") == "policy") shown["columns"] = field(row["outcome"], "columns");
   shown["lineage"] = list_of(row["outcome"], "lineage");
   shown["notices"] = list_of(row["outcome"], "notices");
   shown["write_mode"] = field(field(row["request"], "target"), "mode");
@@ -170,7 +211,7 @@ Json Queries::status(Transaction& transaction, const Actor& actor, const std::st
   const std::string encoded = scratch_.encoded_result(id);
   if (flag_of(row, "has_result") && !result.is_null() && ResultRequest::from_json(result).is_text() &&
       std::cmp_less_equal(integer_of(row["outcome"], "encoded_bytes"), inline_result_bytes_max) &&
-      scratch_.store.exists(encoded)) {
+      may_still_read(transaction, actor, row["outcome"]) && scratch_.store.exists(encoded)) {
     shown["result_text"] = scratch_.store.read(encoded);
   }
   return shown;
@@ -181,15 +222,16 @@ Json Queries::cancel(Transaction& transaction, const Actor& actor, const std::st
   if (row["finished_at"].is_null()) {
     actor.audit(transaction, "QUERY_CANCELLED", {}, {{"query_id", id}});
     if (cancel_work(transaction, id)) {
-      const Actor submitter = Actor::load(transaction, text_of(row, "principal_id"), actor.environment.id);
+      const Actor submitter = Actor::load(transaction, text_of(row, "principal_id"), actor.environment.id, {});
       const Error cancelled(ErrorKind::cancelled, "The query was cancelled.");
       finish(transaction, submitter, {.id = id, .cancel_requested = true},
              {{"error", protocol::error_to_json(cancelled)}});
       transaction.signal(id);
     }
   }
-  if (text_of(row, "principal_id") == actor.caller.id) return status(transaction, actor, id);
-  return outline(transaction, require_query(transaction, actor, id, true));
+  if (is_own(actor, row)) return status(transaction, actor, id);
+  catalog::Sight sight(transaction, actor);
+  return outline_for_manager(transaction, sight, require_query(transaction, actor, id, true));
 }
 
 metastore::Page Queries::list(Transaction& transaction, const Actor& actor, const QueryFilter& filter,
@@ -209,15 +251,18 @@ metastore::Page Queries::list(Transaction& transaction, const Actor& actor, cons
   metastore::Listing listing(
       "queries", "q.*, p.name AS submitter FROM queries AS q JOIN principals AS p ON p.id = principal_id",
       "CASE status WHEN 'RUNNING' THEN q.seq WHEN 'QUEUED' THEN (1 << 50) + q.seq ELSE (1 << 52) - q.seq END", false);
-  listing.where("environment_id = ? AND kind <> 'encode'", actor.environment.id).where_in("status", statuses);
+  listing.where("environment_id = ? AND kind NOT IN ('encode', 'policy')", actor.environment.id)
+      .where_in("status", statuses);
   listing.where("finished_at IS NULL OR finished_at > ?", include_ended ? Json(iso_in(-result_life)) : Json());
-  if (!filter.submitter.empty()) listing.where("p.key = ?", to_lower(filter.submitter));
+  listing.where_given("p.key = ?", fold_case(filter.submitter));
+  if (actor.caller.task_token) listing.where("task_token_id = ?", actor.caller.task_token_id());
   if (!actor.caller.may(Action::manage_environment, actor.scope())) listing.where("principal_id = ?", actor.caller.id);
   metastore::Page page = listing.page(transaction, request);
+  catalog::Sight sight(transaction, actor);
   for (Json& item : page.items) {
-    const Json submitter = item["submitter"];
-    item = outline(transaction, item);
-    item["submitter"] = submitter;
+    const Json who = pick(item, {"submitter", "principal_id"});
+    item = is_own(actor, item) ? outline(transaction, item) : outline_for_manager(transaction, sight, item);
+    item.update(who);
   }
   return page;
 }
@@ -233,15 +278,31 @@ void Queries::expire_results(metastore::Metastore& metastore) const {
   }
 }
 
-Json Queries::start(Transaction& transaction, const Actor& /*actor*/, const Work& work) {
-  transaction.update("queries", work.id, {{"status", "RUNNING"}, {"started_at", iso_now()}});
+Json Queries::start(Transaction& transaction, const Actor& actor, const Work& work) {
   Json row = transaction.row("SELECT kind, request FROM queries WHERE id = ?1", {work.id});
+  // The right may have gone while the query waited.
+  if (row["request"].contains("sql")) actor.caller.require(Action::submit_query, actor.scope());
+  transaction.update("queries", work.id, {{"status", "RUNNING"}, {"started_at", iso_now()}});
   Json order = {{"kind", row["kind"]},
                 {"stored_uri", scratch_.stored_result(work.id)},
                 {"encoded_uri", scratch_.encoded_result(work.id)},
                 {"timeout_seconds", settings_.query_timeout.count()}};
   order.update(row["request"]);
   return order;
+}
+
+void Queries::audit_end(Transaction& transaction, const Actor& actor, const Work& work, const Json& row,
+                        const Json& outcome, std::string_view status) const {
+  const std::string& sql = text_of(row["request"], "sql");
+  Json detail = {{"query_id", work.id},
+                 {"sql_text", nullptr},
+                 {"tables_touched", list_of(outcome, "lineage")},
+                 {"row_count", field(outcome, text_of(row, "kind") == "read" ? "row_count" : "rows_written")},
+                 {"status", status}};
+  if (settings_.audited_query_text == "full") detail["sql_text"] = sql;
+  if (settings_.audited_query_text == "hash") detail["sql_text"] = access::digest_of_sql(sql);
+  if (const Json& id = field(work.context, "check_result_id"); !id.is_null()) detail["check_result_id"] = id;
+  actor.audit(transaction, "QUERY_COMPLETED", {}, detail);
 }
 
 void Queries::finish(Transaction& transaction, const Actor& actor, const Work& work, const Json& report) {
@@ -257,14 +318,8 @@ void Queries::finish(Transaction& transaction, const Actor& actor, const Work& w
                       {"outcome", outcome},
                       {"has_result", error.is_null() && (kind == "read" || kind == "encode")},
                       {"finished_at", iso_now()}});
-  if (kind == "read" || kind == "write") {
-    actor.audit(transaction, "QUERY_COMPLETED", {},
-                {{"query_id", work.id},
-                 {"sql_text", row["request"]["sql"]},
-                 {"tables_touched", list_of(outcome, "lineage")},
-                 {"row_count", field(outcome, kind == "read" ? "row_count" : "rows_written")},
-                 {"status", status}});
-  }
+  if (kind == "read" || kind == "write") audit_end(transaction, actor, work, row, outcome, status);
+  for (const Json& read : list_of(outcome, "reads")) catalog::count_read(transaction, actor, text_of(read, "id"));
   transaction.after_commit([this, id = work.id, is_load = kind == "load", has_failed = !error.is_null()] {
     if (is_load) scratch_.store.discard(scratch_.upload(id));
     if (is_load) scratch_.store.discard(scratch_.unpacked_upload(id));

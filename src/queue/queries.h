@@ -17,7 +17,8 @@ struct QueryFilter {
   std::string submitter;
 };
 
-// Reads, writes from SQL and loads of files are all queries. So is encoding a stored result anew, which no list shows.
+// Reads, writes from SQL and loads of files are all queries. So are encoding a stored result anew and
+// checking a policy's expression, which no list shows.
 class Queries final : public WorkHandler {
  public:
   Queries(const Settings& settings, Scratch scratch) : settings_(settings), scratch_(std::move(scratch)) {}
@@ -36,7 +37,10 @@ class Queries final : public WorkHandler {
   std::string submit_encoding(Transaction& transaction, const catalog::Actor& actor, const std::string& id,
                               const protocol::ResultRequest& wanted) const;
 
-  // Only the submitter sees a query.
+  // Its status will have `columns`. `draft` comes from catalog::draft_policy.
+  std::string submit_policy_check(Transaction& transaction, const catalog::Actor& actor, const Json& draft) const;
+
+  // Only the submitter sees a query, and a task token only its own.
   Json status(Transaction& transaction, const catalog::Actor& actor, const std::string& id) const;
   Json cancel(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
   static metastore::Page list(Transaction& transaction, const catalog::Actor& actor, const QueryFilter& filter,
@@ -48,6 +52,10 @@ class Queries final : public WorkHandler {
   void finish(Transaction& transaction, const catalog::Actor& actor, const Work& work, const Json& report) override;
 
  private:
+  void check_length(const std::string& sql) const;
+  void audit_end(Transaction& transaction, const catalog::Actor& actor, const Work& work, const Json& row,
+                 const Json& outcome, std::string_view status) const;
+
   const Settings& settings_;
   Scratch scratch_;
 };

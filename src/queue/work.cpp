@@ -21,6 +21,7 @@ Work Work::of(const Json& row) {
           .kind = static_cast<WorkKind>(std::ranges::find(kind_names, text_of(row, "kind")) - kind_names.begin()),
           .environment_id = text_of(row, "environment_id"),
           .principal_id = text_of(row, "principal_id"),
+          .standing = field(row, "standing"),
           .context = field(row, "context"),
           .cancel_requested = flag_of(row, "cancel_requested")};
 }
@@ -33,6 +34,7 @@ void enqueue(Transaction& transaction, const catalog::Actor& actor, WorkKind kin
                               {"priority", kind == WorkKind::task ? 1 : 0},
                               {"environment_id", actor.environment.id},
                               {"principal_id", actor.caller.id},
+                              {"standing", actor.standing()},
                               {"context", context},
                               {"not_before", not_before}});
   transaction.signal(work_topic);

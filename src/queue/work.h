@@ -19,7 +19,8 @@ struct Work {
   WorkKind kind = WorkKind::query;
   std::string environment_id;
   std::string principal_id;
-  Json context;  // What it may read and write: see catalog/resolve.h.
+  Json standing;  // See catalog::Actor.
+  Json context;   // What it may read and write: see catalog/resolve.h.
   bool cancel_requested = false;
 
   static Work of(const Json& row);

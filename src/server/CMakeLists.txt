@@ -1,1 +1,1 @@
-lochan_library(server USES base storage protocol metastore access catalog queue pipelines)
+lochan_library(server USES base storage protocol metastore access catalog queue pipelines LINKS ssl crypto)

@@ -3,6 +3,7 @@
 #include <format>
 
 #include "base/text.h"
+#include "protocol/errors.h"
 
 namespace lochan::server {
 namespace {
@@ -45,6 +46,18 @@ std::optional<std::int64_t> Call::integer(const std::string& parameter, std::int
   throw bad_parameter(parameter, std::format("a whole number from {} to {}", least, most));
 }
 
+std::string Call::time(const std::string& parameter) const {
+  if (text(parameter).empty()) return {};
+  if (const auto moment = parse_iso(text(parameter))) return to_iso(*moment);
+  throw bad_parameter(parameter, "an ISO 8601 time with a zone");
+}
+
+Json Call::parameters() const {
+  Json all = Json::object();
+  for (const auto& [name, value] : request.parameters) all[name] = value;
+  return all;
+}
+
 metastore::PageRequest Call::page(std::int64_t usual, std::int64_t most) const {
   return {.limit = integer("limit", 1, most).value_or(usual), .cursor = text("cursor")};
 }
@@ -66,14 +79,44 @@ Json Call::await(const std::string& topic, Deadline deadline, const Step& look,
   return sight;
 }
 
+Json Call::await_query(const std::string& id, Deadline deadline) const {
+  return await(id, deadline, [&](Transaction& t) { return services.queries.status(t, actor, id); }, is_finished);
+}
+
+Json Call::require_success(const std::string& id) const {
+  Json status;
+  while (!is_finished(status = await_query(id, deadline_in(Seconds(1))))) {
+    if (!request.has_client_left() && !services.metastore.signals().is_closed()) continue;
+    write([&](Transaction& t) { return services.queries.cancel(t, actor, id); });
+    throw Error(ErrorKind::unreachable, std::format("The server stopped waiting for query {}.", id));
+  }
+  if (status["error_type"].is_null()) return status;
+  throw Error(protocol::error_kind(text_of(status, "error_type")), text_of(status, "error_message"),
+              text_or(status, "error_hint"));
+}
+
+HttpResponse Call::create(const Step& step) const { return reply(write(step), 201); }
+
+HttpResponse Call::change(const std::function<void(Transaction&)>& step) const {
+  services.metastore.write(step);
+  return no_content();
+}
+
 HttpResponse reply(const Json& body, int status) { return {.status = status, .body = dump_json(body)}; }
 HttpResponse no_content() { return {.status = 204}; }
 
 HttpResponse reply_page(const Call& call, const std::function<metastore::Page(Transaction&)>& list) {
-  const metastore::Page page = call.services.metastore.read(list);
+  return reply_page(call.services.metastore.read(list));
+}
+
+HttpResponse reply_page(const metastore::Page& page) {
   HttpResponse response = reply(page.items);
   if (!page.next_cursor.empty()) response.headers["X-Next-Cursor"] = page.next_cursor;
   return response;
+}
+
+HttpResponse reply_items(const metastore::Page& page) {
+  return reply({{"items", page.items}, {"next_cursor", text_or_null(page.next_cursor)}});
 }
 
 bool is_finished(const Json& work) { return !field(work, "finished_at").is_null(); }

@@ -1,5 +1,6 @@
 #include "catalog/commits.h"
 #include "catalog/namespaces.h"
+#include "catalog/protection.h"
 #include "server/routes.h"
 
 namespace lochan::server {
@@ -8,8 +9,7 @@ namespace {
 using access::Action;
 
 HttpResponse create_environment(Call& call) {
-  return reply(call.write([&](Transaction& t) { return catalog::create_environment(t, call.actor.caller, call.body); }),
-               201);
+  return call.create([&](Transaction& t) { return catalog::create_environment(t, call.actor.caller, call.body); });
 }
 
 HttpResponse list_environments(Call& call) {
@@ -20,11 +20,19 @@ HttpResponse show_environment(Call& call) {
   return reply(call.read([&](Transaction& t) { return catalog::show_environment(t, call.actor.environment); }));
 }
 
+HttpResponse update_environment(Call& call) {
+  if (!field(call.body, "is_protected").is_boolean())
+    throw Error(ErrorKind::invalid, "Give is_protected as true or false.");
+  return reply(call.write([&](Transaction& t) {
+    catalog::set_protected(t, call.actor, flag_of(call.body, "is_protected"));
+    return catalog::show_environment(t, call.actor.environment);
+  }));
+}
+
 HttpResponse create_namespace(Call& call) {
   const std::string& path = text_of(call.body, "path");
   const Json properties = catalog::text_map(call.body, "properties");
-  return reply(call.write([&](Transaction& t) { return catalog::create_namespace(t, call.actor, path, properties); }),
-               201);
+  return call.create([&](Transaction& t) { return catalog::create_namespace(t, call.actor, path, properties); });
 }
 
 HttpResponse list_namespaces(Call& call) {
@@ -39,9 +47,7 @@ HttpResponse show_namespace(Call& call) {
 }
 
 HttpResponse drop_namespace(Call& call) {
-  call.services.metastore.write(
-      [&](Transaction& t) { catalog::drop_namespace(t, call.actor, call.path.at("namespace")); });
-  return no_content();
+  return call.change([&](Transaction& t) { catalog::drop_namespace(t, call.actor, call.path.at("namespace")); });
 }
 
 HttpResponse create_table(Call& call) {
@@ -64,9 +70,7 @@ HttpResponse show_table(Call& call) {
 
 HttpResponse drop_table(Call& call) {
   const int undo_days = call.flag("purge") ? 0 : call.services.settings.undo_days;
-  call.services.metastore.write(
-      [&](Transaction& t) { catalog::drop_table(t, call.actor, call.table().dotted(), undo_days); });
-  return no_content();
+  return call.change([&](Transaction& t) { catalog::drop_table(t, call.actor, call.table().dotted(), undo_days); });
 }
 
 }  // namespace
@@ -76,8 +80,12 @@ std::vector<Route> catalog_routes() {
       {"POST", api + "/environments", Action::manage_environment, "Create an environment.", create_environment},
       {"GET", api + "/environments", Audience::signed_in, "List the environments one may read.", list_environments},
       {"GET", environment_path, Action::read_environment, "Show an environment.", show_environment},
-      {"POST", environment_path + "/namespaces", Action::create_namespace, "Create a namespace.", create_namespace},
-      {"GET", environment_path + "/namespaces", Action::read_environment, "List namespaces.", list_namespaces},
+      {"PATCH", environment_path, Action::manage_environment, "Protect an environment, or end that.",
+       update_environment},
+      {"POST", environment_path + "/namespaces", Audience::signed_in,
+       "Create a namespace, with CREATE_NAMESPACE on its path.", create_namespace},
+      {"GET", environment_path + "/namespaces", Audience::signed_in, "List the namespaces one may read.",
+       list_namespaces},
       {"GET", namespace_path, Action::read_namespace, "Show a namespace.", show_namespace},
       {"DELETE", namespace_path, Action::drop_namespace, "Delete an empty namespace.", drop_namespace},
       {"POST", namespace_path + "/tables", Action::create_table, "Create an empty table.", create_table},

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "base/log.h"
+#include "catalog/readers.h"
 #include "pipelines/checks.h"
 
 namespace lochan::server {
@@ -14,6 +15,7 @@ constexpr std::chrono::hours sweep_interval{1};
 void sweep(Services& services) {
   services.queries.expire_results(services.metastore);
   pipelines::expire_staged_snapshots(services.metastore, services.lake.store);
+  services.metastore.write([&](Transaction& t) { catalog::forget_reads_before(t, services.settings.reads_keep_days); });
   // A query that began before the table was deleted may still be reading it.
   catalog::purge_dropped_tables(services.metastore, services.lake.store, iso_in(-services.settings.query_timeout));
 }

@@ -1,5 +1,6 @@
 #include "server/http.h"
 
+#define CPPHTTPLIB_OPENSSL_SUPPORT
 #define CPPHTTPLIB_LISTEN_BACKLOG 1024
 #define CPPHTTPLIB_RECV_BUFSIZ size_t(131072)
 // How soon an idle connection notices that the server is stopping. A request wakes it at once.
@@ -63,7 +64,8 @@ void read_body(const httplib::ContentReader& reader, const std::function<void(st
 }
 
 HttpRequest translate(const httplib::Request& request, const httplib::ContentReader* reader) {
-  HttpRequest ours{.method = request.method, .has_client_left = request.is_connection_closed};
+  HttpRequest ours{
+      .method = request.method, .address = request.remote_addr, .has_client_left = request.is_connection_closed};
   // Split before decoding, so that an encoded slash stays within its segment.
   for (const std::string& segment : split(request.target.substr(0, request.target.find('?')), '/')) {
     if (!segment.empty()) ours.path.push_back(httplib::decode_path_component(segment));
@@ -99,15 +101,27 @@ void deliver(HttpResponse ours, httplib::Response& response) {
   response.set_content_provider(ours.file->size(), ours.content_type, send);
 }
 
+std::unique_ptr<httplib::Server> make_server(const std::optional<Certificate>& certificate) {
+  if (!certificate) return std::make_unique<httplib::Server>();
+  auto server = std::make_unique<httplib::SSLServer>(certificate->chain_file.c_str(), certificate->key_file.c_str(),
+                                                     nullptr, nullptr, "");
+  if (server->is_valid()) return server;
+  throw Error(ErrorKind::config,
+              std::format("Cannot serve TLS with the certificate {} and the key {}.", certificate->chain_file,
+                          certificate->key_file),
+              "Give two readable PEM files that belong together, the key without a passphrase.");
+}
+
 }  // namespace
 
 struct HttpServer::State {
-  httplib::Server server;
+  std::unique_ptr<httplib::Server> server;
   std::jthread listener;
 };
 
-HttpServer::HttpServer(Handler handler, bool logs_requests) : state_(std::make_unique<State>()) {
-  httplib::Server& server = state_->server;
+HttpServer::HttpServer(Handler handler, bool logs_requests, const std::optional<Certificate>& certificate)
+    : state_(std::make_unique<State>(make_server(certificate))) {
+  httplib::Server& server = *state_->server;
   server.new_task_queue = [] { return new ThreadPerConnection; };
   server.set_tcp_nodelay(true).set_keep_alive_timeout(idle_limit);
   server.set_read_timeout(stall_limit).set_write_timeout(stall_limit);
@@ -143,10 +157,10 @@ HttpServer::HttpServer(Handler handler, bool logs_requests) : state_(std::make_u
   }
 }
 
-HttpServer::~HttpServer() { state_->server.stop(); }
+HttpServer::~HttpServer() { state_->server->stop(); }
 
 int HttpServer::bind(const std::string& host, int port) {
-  httplib::Server& server = state_->server;
+  httplib::Server& server = *state_->server;
   const int bound = port == 0 ? server.bind_to_any_port(host) : port;
   if (bound < 0 || (port != 0 && !server.bind_to_port(host, port))) {
     throw Error(ErrorKind::usage, std::format("Port {} on {} is taken, or not ours to use.", port, host),
@@ -156,8 +170,8 @@ int HttpServer::bind(const std::string& host, int port) {
 }
 
 void HttpServer::start() {
-  state_->listener = std::jthread([this] { state_->server.listen_after_bind(); });
-  state_->server.wait_until_ready();
+  state_->listener = std::jthread([this] { state_->server->listen_after_bind(); });
+  state_->server->wait_until_ready();
 }
 
 }  // namespace lochan::server

@@ -19,6 +19,7 @@ struct HttpRequest {
   std::vector<std::string> path;  // Decoded segments.
   std::multimap<std::string, std::string> parameters;
   std::string bearer_token;
+  std::string address;                      // The client's.
   std::optional<std::uint64_t> body_bytes;  // As announced.
 
   // Hands over the body in pieces. Throws if it ends early.
@@ -34,12 +35,19 @@ struct HttpResponse {
   std::shared_ptr<storage::Reader> file;  // Streamed instead of `body`.
 };
 
+// Files in PEM form.
+struct Certificate {
+  std::string chain_file;
+  std::string key_file;
+};
+
 // One thread a connection, because long polls hold theirs.
 class HttpServer {
  public:
   using Handler = std::function<HttpResponse(const HttpRequest&)>;  // Must not throw.
 
-  HttpServer(Handler handler, bool logs_requests);
+  // Serves TLS if given a certificate, and throws `config` if that cannot be used.
+  HttpServer(Handler handler, bool logs_requests, const std::optional<Certificate>& certificate = {});
   ~HttpServer();  // Waits for the requests under way.
 
   // Port 0 takes a free one. Returns the port, or throws `usage` if it cannot be had.

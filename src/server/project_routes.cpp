@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "pipelines/checks.h"
+#include "pipelines/discretion.h"
 #include "pipelines/repositories.h"
 #include "pipelines/runs.h"
 #include "pipelines/versions.h"
@@ -16,10 +17,9 @@ using pipelines::Deploys;
 constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 
 HttpResponse add_repository(Call& call) {
-  return reply(call.write([&](Transaction& t) {
+  return call.create([&](Transaction& t) {
     return pipelines::add_repository(t, call.actor.caller, call.services.settings, call.body);
-  }),
-               201);
+  });
 }
 
 HttpResponse list_repositories(Call& call) { return reply(call.read(pipelines::list_repositories)); }
@@ -35,9 +35,7 @@ HttpResponse update_repository(Call& call) {
 }
 
 HttpResponse remove_repository(Call& call) {
-  call.services.metastore.write(
-      [&](Transaction& t) { pipelines::remove_repository(t, call.actor.caller, call.path.at("name")); });
-  return no_content();
+  return call.change([&](Transaction& t) { pipelines::remove_repository(t, call.actor.caller, call.path.at("name")); });
 }
 
 Json await_deploy(const Call& call, const std::string& id) {
@@ -71,9 +69,24 @@ HttpResponse list_deployments(Call& call) {
   return reply(call.read([&](Transaction& t) { return pipelines::list_deployments(t, call.actor); }));
 }
 
+HttpResponse bind_run_as(Call& call) {
+  return reply(call.write([&](Transaction& t) {
+    return pipelines::set_run_as(t, call.actor, call.path.at("repository"), text_of(call.body, "principal"));
+  }));
+}
+
+HttpResponse clear_run_as(Call& call) {
+  return call.change(
+      [&](Transaction& t) { pipelines::set_run_as(t, call.actor, call.path.at("repository"), std::nullopt); });
+}
+
 HttpResponse show_version(Call& call) {
-  return reply(
-      call.read([&](Transaction& t) { return pipelines::require_version(t, call.actor, call.path.at("version")); }));
+  return reply(call.read([&](Transaction& t) {
+    Json version = pipelines::require_version(t, call.actor, call.path.at("version"));
+    catalog::Sight sight(t, call.actor);
+    pipelines::redact_manifest(sight, version["manifest"]);
+    return version;
+  }));
 }
 
 Json await_run(const Call& call, const std::string& id) {
@@ -93,15 +106,11 @@ HttpResponse start_run(Call& call) {
 }
 
 HttpResponse list_runs(Call& call) {
-  pipelines::RunFilter filter{.repository = call.text("repository"),
-                              .statuses = call.words("status"),
-                              .triggers = call.words("trigger"),
-                              .job = call.text("job")};
-  if (const std::string since = call.text("since"); !since.empty()) {
-    const auto time = parse_iso(since);
-    if (!time) throw Error(ErrorKind::invalid, "The parameter 'since' must be an ISO 8601 time with a zone.");
-    filter.since = to_iso(*time);
-  }
+  const pipelines::RunFilter filter{.repository = call.text("repository"),
+                                    .statuses = call.words("status"),
+                                    .triggers = call.words("trigger"),
+                                    .job = call.text("job"),
+                                    .since = call.time("since")};
   return reply_page(call, [&](Transaction& t) { return pipelines::list_runs(t, call.actor, filter, call.page()); });
 }
 
@@ -123,7 +132,7 @@ HttpResponse list_checks(Call& call) {
   const metastore::Page page = call.services.metastore.read([&](Transaction& t) {
     return pipelines::list_checks(t, call.actor, call.path["run"], call.text("table"), call.page(50, 1000));
   });
-  return reply({{"items", page.items}, {"next_cursor", text_or_null(page.next_cursor)}});
+  return reply_items(page);
 }
 
 }  // namespace
@@ -131,6 +140,8 @@ HttpResponse list_checks(Call& call) {
 std::vector<Route> project_routes() {
   const std::string repositories = api + "/repositories";
   const std::string& e = environment_path;
+  const std::string run_as = e + "/deployments/{repository}/run-as";
+  const Right follow_run(Action::read_environment, Action::run);
   return {
       {"POST", repositories, Action::manage_repository, "Register a repository.", add_repository},
       {"GET", repositories, Action::manage_repository, "List repositories.", list_repositories},
@@ -140,15 +151,21 @@ std::vector<Route> project_routes() {
       {"POST", e + "/deploys", Action::deploy, "Deploy a commit, or try to.", submit_deploy},
       {"POST", e + "/builds", Action::deploy, "Validate and record a working folder.", submit_build, Body::large_json},
       {"GET", e + "/deploys", Action::read_environment, "List deploys.", list_deploys},
-      {"GET", e + "/deploys/{deploy}", Action::read_environment, "Show or wait for a deploy.", show_deploy},
+      {"GET",
+       e + "/deploys/{deploy}",
+       {Action::read_environment, Action::deploy},
+       "Show or wait for a deploy.",
+       show_deploy},
       {"GET", e + "/deployments", Action::read_environment, "List what is deployed.", list_deployments},
+      {"PUT", run_as, Action::manage_environment, "Bind the service account that runs a deployment.", bind_run_as},
+      {"DELETE", run_as, Action::manage_environment, "Clear that binding.", clear_run_as},
       {"GET", e + "/project-versions/{version}", Action::read_environment, "Show a project version.", show_version},
       {"POST", e + "/runs", Action::run, "Start a run.", start_run},
       {"GET", e + "/runs", Action::read_environment, "List runs.", list_runs},
-      {"GET", e + "/runs/{run}", Action::read_environment, "Show or follow a run.", show_run},
+      {"GET", e + "/runs/{run}", follow_run, "Show or follow a run.", show_run},
       {"POST", e + "/runs/{run}/cancel", Action::run, "Cancel a run.", cancel_run},
-      {"GET", e + "/runs/{run}/tasks/{asset}/log", Action::read_environment, "Read a task's log.", show_log},
-      {"GET", e + "/runs/{run}/checks", Action::read_environment, "List a run's check results.", list_checks},
+      {"GET", e + "/runs/{run}/tasks/{asset}/log", follow_run, "Read a task's log.", show_log},
+      {"GET", e + "/runs/{run}/checks", follow_run, "List a run's check results.", list_checks},
       {"GET", e + "/checks", Action::read_environment, "List check results.", list_checks},
   };
 }

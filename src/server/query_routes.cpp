@@ -4,8 +4,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "pipelines/checks.h"
-#include "protocol/errors.h"
-#include "server/routes.h"
+#include "server/gate.h"
 
 namespace lochan::server {
 namespace {
@@ -15,28 +14,10 @@ using metastore::Flush;
 
 constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 
-Json await_query(const Call& call, const std::string& id, Deadline deadline) {
-  return call.await(
-      id, deadline, [&](Transaction& t) { return call.services.queries.status(t, call.actor, id); }, is_finished);
-}
-
-// For routes that answer only when the work is done. If the client leaves or the server stops, the work is cancelled.
-Json require_success(const Call& call, const std::string& id) {
-  Json status;
-  while (!is_finished(status = await_query(call, id, deadline_in(Seconds(1))))) {
-    if (!call.request.has_client_left() && !call.services.metastore.signals().is_closed()) continue;
-    call.write([&](Transaction& t) { return call.services.queries.cancel(t, call.actor, id); });
-    throw Error(ErrorKind::unreachable, std::format("The server stopped waiting for query {}.", id));
-  }
-  if (status["error_type"].is_null()) return status;
-  throw Error(protocol::error_kind(text_of(status, "error_type")), text_of(status, "error_message"),
-              text_or(status, "error_hint"));
-}
-
 // Nothing is promised until the query ends, and that transaction flushes this one too.
 HttpResponse accept(const Call& call, const std::function<std::string(Transaction&)>& submit) {
   const Deadline deadline = call.wait_deadline();
-  return reply(await_query(call, call.services.metastore.write(submit, Flush::later), deadline), 202);
+  return reply(call.await_query(call.services.metastore.write(submit, Flush::later), deadline), 202);
 }
 
 HttpResponse submit_query(Call& call) {
@@ -53,10 +34,14 @@ HttpResponse list_queries(Call& call) {
   const queue::QueryFilter filter{.include_ended = call.flag("include_ended"),
                                   .statuses = call.words("status"),
                                   .submitter = call.text("submitter")};
-  return reply_page(call, [&](Transaction& t) { return queue::Queries::list(t, call.actor, filter, call.page()); });
+  const metastore::Page page = call.services.metastore.read(
+      [&](Transaction& t) { return queue::Queries::list(t, call.actor, filter, call.page()); });
+  const std::string submitter = fold_case(filter.submitter);
+  audit_view(call, "queries", page.items, submitter == fold_case(call.actor.caller.name) ? "" : submitter);
+  return reply_page(page);
 }
 
-HttpResponse show_query(Call& call) { return reply(await_query(call, call.path.at("query"), call.wait_deadline())); }
+HttpResponse show_query(Call& call) { return reply(call.await_query(call.path.at("query"), call.wait_deadline())); }
 
 HttpResponse cancel_query(Call& call) {
   return reply(
@@ -71,7 +56,7 @@ HttpResponse download_result(Call& call) {
   const std::string id = services.metastore.write(
       [&](Transaction& t) { return services.queries.submit_encoding(t, call.actor, call.path.at("query"), wanted); },
       Flush::later);
-  require_success(call, id);
+  call.require_success(id);
   const std::string uri = services.scratch.encoded_result(id);
   HttpResponse response{.content_type = std::string(wanted.media_type()), .file = services.scratch.store.open(uri)};
   if (id != call.path.at("query")) services.scratch.store.discard(uri);
@@ -132,12 +117,12 @@ std::string submit_load(const Call& call, const Json& request) {
 
 HttpResponse load_file(Call& call) {
   const std::string id = submit_load(call, load_request(call, call.text("mode", "create"), "csv"));
-  return reply(await_query(call, id, call.wait_deadline()), 202);
+  return reply(call.await_query(id, call.wait_deadline()), 202);
 }
 
 HttpResponse write_rows(Call& call) {
   const std::string mode = call.request.method == "PUT" ? "replace" : "append";
-  const Json status = require_success(call, submit_load(call, load_request(call, mode, "arrow")));
+  const Json status = call.require_success(submit_load(call, load_request(call, mode, "arrow")));
   Json written = pick(status, {"snapshot_id", "schema_diff"});
   written.update({{"rows", status["rows_written"]}, {"files", status["files_written"]}});
   return reply(written);
@@ -147,15 +132,20 @@ HttpResponse write_rows(Call& call) {
 
 std::vector<Route> query_routes() {
   const std::string queries = environment_path + "/queries";
+  const Right load(Action::write_table, Action::create_table);
   return {
       {"POST", queries, Action::submit_query, "Submit a query.", submit_query},
-      {"GET", queries, Action::submit_query, "List queries.", list_queries},
+      {"GET", queries, {Action::submit_query, Action::manage_environment}, "List queries.", list_queries},
       {"GET", queries + "/{query}", Action::submit_query, "Show or wait for one's own query.", show_query},
-      {"POST", queries + "/{query}/cancel", Action::submit_query, "Cancel a query.", cancel_query},
+      {"POST",
+       queries + "/{query}/cancel",
+       {Action::submit_query, Action::manage_environment},
+       "Cancel a query.",
+       cancel_query},
       {"GET", queries + "/{query}/result", Action::submit_query, "Download a result.", download_result},
-      {"POST", table_path + "/load", Action::write_table, "Load a file.", load_file, Body::stream},
-      {"POST", table_path + "/data", Action::write_table, "Append rows and wait.", write_rows, Body::stream},
-      {"PUT", table_path + "/data", Action::write_table, "Replace the rows and wait.", write_rows, Body::stream},
+      {"POST", table_path + "/load", load, "Load a file.", load_file, Body::stream},
+      {"POST", table_path + "/data", load, "Append rows and wait.", write_rows, Body::stream},
+      {"PUT", table_path + "/data", load, "Replace the rows and wait.", write_rows, Body::stream},
       {"POST", environment_path + "/runs/{run}/checks/rows", Action::submit_query, "Query the rows that a check found.",
        submit_check_rows},
   };

@@ -2,12 +2,12 @@
 
 #include <format>
 
-#include "access/tokens.h"
-#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "catalog/protection.h"
 #include "protocol/errors.h"
+#include "server/gate.h"
 
 namespace lochan::server {
 namespace {
@@ -20,10 +20,6 @@ std::vector<Route> instance_routes() {
        [](Call&) { return reply({{"status", "ok"}}); }},
       {"GET", api + "/info", Audience::signed_in, "The instance's version.",
        [](Call&) { return reply({{"version", version()}, {"is_local", true}}); }},
-      {"GET", api + "/whoami", Audience::signed_in, "Who the token belongs to.",
-       [](Call& call) {
-         return reply({{"name", call.actor.caller.name}, {"type", call.actor.caller.type}, {"task_token", nullptr}});
-       }},
   };
 }
 
@@ -55,44 +51,6 @@ const Route& find_route(Call& call) {
               std::format("There is no route {} {}.", excerpt(request.method), excerpt('/' + join(request.path, "/"))));
 }
 
-Error unauthenticated(const HttpRequest& request) {
-  return {ErrorKind::unauthenticated,
-          request.bearer_token.empty() ? "The request has no token." : "The token is not valid.",
-          "Sign in with `lochan login`."};
-}
-
-void require_action(Transaction& transaction, const Call& call, access::Action action) {
-  const catalog::Actor& actor = call.actor;
-  if (call.path.contains("table")) {
-    const TableName name = call.table();
-    const auto table = catalog::find_table(transaction, actor.environment, name.dotted());
-    actor.caller.require(action, actor.scope(name.namespace_path, table ? table->id : ""),
-                         "the table " + name.dotted());
-  } else if (call.path.contains("namespace")) {
-    actor.caller.require(action, actor.scope(call.path.at("namespace")), "the namespace " + call.path.at("namespace"));
-  } else {
-    actor.caller.require(action, actor.scope(),
-                         call.path.contains("env") ? "the environment " + actor.environment.name : "the instance");
-  }
-}
-
-void authorize(Call& call, const Right& right) {
-  if (right == Right(Audience::anyone)) return;
-  if (right == Right(Audience::workers)) {
-    if (!equal_secrets(call.request.bearer_token, call.services.worker_token)) throw unauthenticated(call.request);
-    return;
-  }
-  call.services.metastore.read([&](Transaction& transaction) {
-    const auto principal_id = access::authenticate(transaction, call.request.bearer_token);
-    if (!principal_id) throw unauthenticated(call.request);
-    call.actor.caller = access::Caller::load(transaction, *principal_id);
-    if (call.path.contains("env")) {
-      call.actor.environment = catalog::require_environment(transaction, call.actor.caller, call.path.at("env"));
-    }
-    if (const auto* action = std::get_if<access::Action>(&right)) require_action(transaction, call, *action);
-  });
-}
-
 void check_size(std::uint64_t bytes, std::int64_t bytes_max) {
   if (std::cmp_less_equal(bytes, bytes_max)) return;
   throw Error(ErrorKind::too_large, std::format("The request is larger than {}.", counted(bytes_max, "byte")));
@@ -117,29 +75,14 @@ HttpResponse run(Services& services, const HttpRequest& request) {
   if (route.body != Body::stream) check_size(request.body_bytes.value_or(0), bytes_max);
   authorize(call, route.right);
   if (route.body != Body::stream) call.body = read_json(request, bytes_max);
+  if (!field(call.body, "break_glass_reason").is_null() || request.parameters.contains("break_glass_reason")) {
+    call.actor.break_glass_reason = text_or(call.body, "break_glass_reason", call.text("break_glass_reason"));
+    catalog::check_break_glass_reason(call.actor.break_glass_reason);
+  }
   return route.handle(call);
 }
 
-std::string_view right_name(const Right& right) {
-  if (const auto* action = std::get_if<access::Action>(&right)) return to_string(*action);
-  static constexpr std::array<std::string_view, 3> audiences{"none", "any token", "worker token"};
-  return audiences.at(std::to_underlying(std::get<Audience>(right)));
-}
-
-}  // namespace
-
-std::span<const Route> all_routes() {
-  static const std::vector<Route> routes = [] {
-    std::vector<Route> all;
-    for (const auto& group : {instance_routes(), catalog_routes(), query_routes(), project_routes(), worker_routes()}) {
-      all.insert(all.end(), group.begin(), group.end());
-    }
-    return all;
-  }();
-  return routes;
-}
-
-HttpResponse serve(Services& services, const HttpRequest& request) {
+HttpResponse answer(Services& services, const HttpRequest& request) {
   try {
     return run(services, request);
   } catch (const FieldError& error) {
@@ -154,8 +97,37 @@ HttpResponse serve(Services& services, const HttpRequest& request) {
     if (status >= 500) log_error(std::format("{} /{}: {}", request.method, join(request.path, "/"), error.what()));
     HttpResponse response = reply(protocol::error_to_json(error), status);
     if (error.kind() == ErrorKind::unauthenticated) response.headers["WWW-Authenticate"] = "Bearer";
+    if (error.kind() == ErrorKind::too_many_attempts) response.headers["Retry-After"] = "60";
     return response;
   }
+}
+
+std::string right_name(const Right& right) {
+  static constexpr std::array audiences{"none", "any token", "worker token"};
+  std::vector<std::string> names;
+  for (const access::Action action : right.actions) names.emplace_back(to_string(action));
+  return names.empty() ? audiences.at(std::to_underlying(right.audience)) : join(names, " or ");
+}
+
+}  // namespace
+
+std::span<const Route> all_routes() {
+  static const std::vector<Route> routes = [] {
+    std::vector<Route> all;
+    for (const auto& group : {instance_routes(), identity_routes(), access_routes(), catalog_routes(),
+                              discovery_routes(), query_routes(), project_routes(), worker_routes()}) {
+      all.insert(all.end(), group.begin(), group.end());
+    }
+    return all;
+  }();
+  return routes;
+}
+
+HttpResponse serve(Services& services, const HttpRequest& request) {
+  access::Refusals refusals;
+  HttpResponse response = answer(services, request);
+  audit_refusals(services, refusals.noted);
+  return response;
 }
 
 Json routes_json() {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <variant>
+
 #include <vector>
 
 #include "access/rights.h"
@@ -18,8 +18,18 @@ enum class Audience : std::uint8_t {
   workers,
 };
 
-// An action is asked on the narrowest thing that the path names: table, namespace, environment or instance.
-using Right = std::variant<Audience, access::Action>;
+using Actions = std::vector<access::Action>;
+
+// Any one of the actions will do. They are asked on the narrowest thing that the path names: table, namespace,
+// environment or instance.
+struct Right {
+  Right(Audience open_to) : audience(open_to) {}
+  Right(access::Action action) : actions{action} {}
+  Right(access::Action action, access::Action alternative) : actions{action, alternative} {}
+
+  Audience audience = Audience::signed_in;
+  Actions actions;
+};
 
 enum class Body : std::uint8_t {
   json,
@@ -42,7 +52,10 @@ inline const std::string environment_path = api + "/environments/{env}";
 inline const std::string namespace_path = environment_path + "/namespaces/{namespace}";
 inline const std::string table_path = namespace_path + "/tables/{table}";
 
+std::vector<Route> identity_routes();
+std::vector<Route> access_routes();
 std::vector<Route> catalog_routes();
+std::vector<Route> discovery_routes();
 std::vector<Route> query_routes();
 std::vector<Route> project_routes();
 std::vector<Route> worker_routes();

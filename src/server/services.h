@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "access/envelope.h"
+#include "access/throttle.h"
 #include "base/settings.h"
 #include "catalog/lake.h"
 #include "pipelines/deploys.h"
@@ -14,16 +16,19 @@ namespace lochan::server {
 // Everything that routes and housekeeping act on.
 struct Services {
   Services(const Settings& instance_settings, metastore::Metastore& shared_metastore,
-           const queue::Scratch& shared_scratch, std::string token_for_workers)
+           const queue::Scratch& shared_scratch, std::string token_for_workers, access::MasterKey key)
       : settings(instance_settings),
         metastore(shared_metastore),
         scratch(shared_scratch),
-        worker_token(std::move(token_for_workers)) {}
+        worker_token(std::move(token_for_workers)),
+        master_key(std::move(key)) {}
 
   const Settings& settings;
   metastore::Metastore& metastore;
   queue::Scratch scratch;
   std::string worker_token;
+  access::MasterKey master_key;
+  access::Throttle throttle;
   catalog::Lake lake{metastore, scratch.store};
   queue::Queries queries{settings, scratch};
   pipelines::Deploys deploys{settings, scratch};

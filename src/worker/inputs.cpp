@@ -6,10 +6,17 @@
 namespace lochan::worker {
 namespace {
 
+engine::Policy policy_of(const Json& json) {
+  engine::Policy policy{.user = text_or(json, "user"), .groups = texts_of(json, "groups")};
+  for (const Json& rule : list_of(json, "rules")) policy.rules.push_back(policy_rule_of(rule));
+  return policy;
+}
+
 engine::Relation relation_of(const Json& json) {
   engine::Relation relation{.name = {.namespace_path = text_of(json, "namespace"), .name = text_of(json, "name")},
                             .description = text_or(json, "description"),
-                            .view_sql = text_or(json, "view_sql")};
+                            .view_sql = text_or(json, "view_sql"),
+                            .policy = policy_of(field(json, "policy"))};
   if (relation.view_sql.empty()) {
     relation.fields = iceberg::schema_from_json(json["columns"]).fields;
   } else {
@@ -24,6 +31,14 @@ engine::Relation relation_of(const Json& json) {
 }
 
 }  // namespace
+
+engine::PolicyRule policy_rule_of(const Json& json) {
+  engine::PolicyRule rule{.id = text_or(json, "id"),
+                          .masked_id = optional_integer(json, "masked_id"),
+                          .expression = text_of(json, "expression")};
+  for (const auto& [name, id] : field(json, "columns").items()) rule.columns[name] = id.get<int>();
+  return rule;
+}
 
 Inputs::Inputs(Job& job, const Request& request) : job_(job) {
   if (request.tables.empty() && !request.lists_catalog && !request.has_target) return;
@@ -50,12 +65,33 @@ void Inputs::open(std::span<const std::string> tables) {
     engine::Relation opened = relation_of(json);
     names_.push_back(opened.name.dotted());
     sources_.push_back({{"id", json["id"]}, {"snapshot_id", opened.snapshot ? Json(opened.snapshot->id) : Json()}});
-    stage(std::move(opened));
+    reads_.push_back(
+        {{"id", json["id"]}, {"name", names_.back()}, {"policy_digest", field(field(json, "policy"), "digest")}});
+    provide(std::move(opened));
     for (std::string& beneath : texts_of(json, "view_reads")) wanted.push_back(std::move(beneath));
   }
 }
 
+bool Inputs::has_policy(std::span<const std::string> tables) const {
+  std::set<std::string> met;
+  for (std::vector<std::string> open(tables.begin(), tables.end()); !open.empty();) {
+    const std::string key = to_lower(open.back());
+    open.pop_back();
+    if (under_policy_.contains(key)) return true;
+    if (!met.insert(key).second) continue;
+    for (std::string& beneath : texts_of(field(field(answer_, "relations"), key), "view_reads"))
+      open.push_back(std::move(beneath));
+  }
+  return false;
+}
+
 void Inputs::stage(engine::Relation relation) {
+  relation.policy = policy_of(field(target(), "policy"));
+  provide(std::move(relation));
+}
+
+void Inputs::provide(engine::Relation relation) {
+  if (!relation.policy.rules.empty()) under_policy_.insert(relation.name.key());
   opened_.insert(relation.name.key());
   job_.session().provide(std::move(relation));
 }

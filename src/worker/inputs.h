@@ -23,10 +23,14 @@ class Inputs {
   // Gives these tables, and those beneath views, to the session. Throws the error of one that cannot be read.
   void open(std::span<const std::string> tables);
 
-  // Gives the session this in place of what the server has under that name.
+  // Gives the session this in place of the target as the server has it. The policy on the target holds for it too.
   void stage(engine::Relation relation);
 
   [[nodiscard]] bool has_opened(const TableName& table) const { return opened_.contains(table.key()); }
+  // Whether any of these, or anything beneath one, is seen through a policy.
+  [[nodiscard]] bool has_policy(std::span<const std::string> tables) const;
+  // {lineage, reads}: what a query has opened, and under which policies.
+  [[nodiscard]] Json outcome() const { return {{"lineage", names_}, {"reads", reads_}}; }
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }  // Of those opened.
   [[nodiscard]] const Json& sources() const { return sources_; }                  // The same as {id, snapshot_id}.
 
@@ -34,11 +38,17 @@ class Inputs {
   [[nodiscard]] const Json& target() const { return field(answer_, "target"); }
 
  private:
+  void provide(engine::Relation relation);
+
   Job& job_;
   Json answer_ = Json::object();
   std::set<std::string> opened_;
   std::vector<std::string> names_;
   Json sources_ = Json::array();
+  Json reads_ = Json::array();
+  std::set<std::string> under_policy_;
 };
+
+engine::PolicyRule policy_rule_of(const Json& json);
 
 }  // namespace lochan::worker

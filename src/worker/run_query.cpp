@@ -19,7 +19,7 @@ void read(Job& job, const std::string& sql, const engine::StatementFacts& facts)
   inputs.open(facts.tables);
   const Settings& settings = job.resources.settings;
   const engine::ResultLimits limits{.rows_max = settings.result_rows_max, .bytes_max = settings.result_bytes_max};
-  Json outcome = {{"lineage", inputs.names()}};
+  Json outcome = inputs.outcome();
   outcome["row_count"] =
       engine::store_result(job.session(), *job.session().query(sql), text_of(job.order, "stored_uri"), limits);
   if (job.order.contains("result")) encode(job, outcome);
@@ -37,7 +37,7 @@ void write(Job& job, const std::string& sql, const engine::StatementFacts& facts
   if (!watermark.empty()) wanted.tables.push_back(name.dotted());
   Inputs inputs(job, wanted);
   inputs.open(facts.tables);
-  const Json outcome = {{"lineage", inputs.names()}};
+  const Json outcome = inputs.outcome();
   const Json sources = inputs.sources();
   if (mode == "view") {
     job.finish({{"change", plan_view(job, inputs, name, sql, facts)}, {"outcome", outcome}});
@@ -56,9 +56,18 @@ void write(Job& job, const std::string& sql, const engine::StatementFacts& facts
   table.commit(outcome, sources, inputs.has_opened(name));
 }
 
+void check_policy(Job& job) {
+  const iceberg::Schema schema = iceberg::schema_from_json(job.order["schema"]);
+  job.finish({{"outcome", {{"columns", job.session().check_policy(schema.fields, policy_rule_of(job.order))}}}});
+}
+
 }  // namespace
 
 void run_query(Job& job) {
+  if (text_of(job.order, "kind") == "policy") {
+    check_policy(job);
+    return;
+  }
   if (text_of(job.order, "kind") == "encode") {
     Json outcome;
     encode(job, outcome);

@@ -186,6 +186,9 @@ class Task {
       result.update({{"outcome", "errored"}, {"error", without_values(error)}});
       job_.log(std::format("Check {} errored: {}", check.name, text_of(result, "error")));
     }
+    // A staged view is not among the resolved relations, so the tables beneath it are asked after too.
+    const bool is_view = asset_ && asset_->materialize == project::Materialize::view;
+    result["policy_applied"] = inputs_.has_policy(check.reads) || (is_view && inputs_.has_policy(asset_->reads));
     result["finished_at"] = iso_now();
     return result;
   }

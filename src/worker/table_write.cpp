@@ -60,6 +60,7 @@ bool has_same_columns(const iceberg::TableMetadata& a, const iceberg::TableMetad
 Target::Target(TableName table, const Json& resolved) : name(std::move(table)), exists(resolved.contains("kind")) {
   if (text_or(resolved, "kind") == "VIEW") throw held_by_other_kind(name, "view");
   is_published = exists && text_of(resolved, "state") != "not_published";
+  has_policy = !field(resolved, "policy").is_null();
   metadata = exists ? iceberg::parse_metadata(text_of(resolved, "metadata"))
                     : iceberg::empty_metadata(text_of(resolved, "id"), text_of(resolved, "location"));
 }
@@ -98,6 +99,13 @@ void TableWrite::write(engine::Rows& rows, Evolution evolution, std::string_view
 
 void TableWrite::write_query(std::string_view sql, const std::string& watermark, bool evolves,
                              std::string_view evolve_hint) {
+  if (!watermark.empty() && target_.has_policy) {
+    throw Error(
+        ErrorKind::denied,
+        std::format("A row filter or column mask on {} applies to the writer, who might not see its true watermark.",
+                    target_.name.dotted()),
+        "Write it as a principal that no policy on it names.");
+  }
   auto rows = job_.session().query(sql);
   if (!watermark.empty()) check_watermark(rows->fields(), watermark);
   if (!watermark.empty() && target_.is_published) {

@@ -18,6 +18,7 @@ struct Target {
   TableName name;
   bool exists = false;
   bool is_published = false;
+  bool has_policy = false;  // That applies to the writer.
   iceberg::TableMetadata metadata;
 };
 

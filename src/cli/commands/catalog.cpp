@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "base/names.h"
 #include "base/text.h"
 #include "cli/context.h"
 #include "cli/terminal.h"
@@ -14,6 +13,12 @@ void create_environment(Context& context) {
   Json storage = context.body();
   storage["options"] = context.pairs("--option");
   context.show(context.call("POST", "/environments", {{"name", context.text("name")}, {"storage", storage}}));
+}
+
+void set_protection(Context& context, bool is_protected) {
+  const std::string target = context.path("/environments/{name}");
+  if (!is_protected) context.confirm(std::format("Allow direct writes to {} again?", context.text("name")));
+  context.show(context.call("PATCH", target, {{"is_protected", is_protected}}));
 }
 
 void create_namespace(Context& context) {
@@ -58,7 +63,8 @@ void show_table(const Context& context, Json table) {
   table.erase("schema");
   context.show(table);
   if (context.is_json) return;
-  const Columns columns{column("name"), column("type"), column("nullable").drops(1), column("description").if_any()};
+  const Columns columns{column("name"), column("type"), column("nullable").drops(1), column("description").if_any(),
+                        column("source").shows("description_source").if_any().drops(2)};
   if (!table["columns"].empty()) print(draw_listing(columns, table["columns"], output_screen()));
   if (const std::string sql = text_or(table, "sql"); !sql.empty()) print_line(trim(sql));
 }
@@ -66,8 +72,27 @@ void show_table(const Context& context, Json table) {
 void create_table(Context& context) {
   const Json columns = declared_columns(context);
   const std::string table_path = context.path("T");
-  const Json content = {{"name", TableName::parse(context.text("table")).name}, {"schema", columns}};
+  Json content = context.body();
+  content["name"] = context.table().name;
+  content["schema"] = columns;
   show_table(context, context.call("POST", table_path.substr(0, table_path.rfind('/')), content));
+}
+
+void describe_table(Context& context) {
+  const Json content = pick(context.body(), {"description"});
+  if (!context.has("--column")) {
+    show_table(context, context.call("PATCH", context.path("T"), content));
+    return;
+  }
+  // Unlike other names, a column's may hold a slash.
+  const std::string name = protocol::url_encode(context.text("--column"));
+  show_table(context, context.call("PUT", std::format("{}/columns/{}/description", context.path("T"), name), content));
+}
+
+Json policy_note_of(const Json& table) {
+  const bool is_withheld = text_or(table, "kind") == "TABLE" && text_or(table, "state") == "published" &&
+                           field(table, "metadata_location").is_null();
+  return is_withheld ? Json("A row filter or mask applies to you, so counts and location are hidden.") : Json();
 }
 
 Json state_of(const Json& table) {
@@ -114,6 +139,17 @@ Commands environment_commands() {
        .options = {name},
        .columns = details,
        .run = shows("/environments/{name}")},
+      {.words = "env protect",
+       .summary = "Let only runs of deployed code write to an environment.",
+       .details = "Any other write is refused, whatever the grants, unless it has --break-glass.",
+       .options = {name},
+       .columns = details,
+       .run = [](Context& context) { set_protection(context, true); }},
+      {.words = "env unprotect",
+       .summary = "End an environment's protection.",
+       .options = {name, yes_option()},
+       .columns = details,
+       .run = [](Context& context) { set_protection(context, false); }},
   };
 }
 
@@ -125,7 +161,9 @@ Commands namespace_commands() {
       {.words = "ns", .summary = "Manage namespaces, which hold tables."},
       {.words = "ns create",
        .summary = "Create a namespace.",
-       .options = {path, option("--property", "KEY=VALUE", "A property to store with it.").repeatable(), env_option()},
+       .options =
+           Options{path, option("--property", "KEY=VALUE", "A property to store with it.").repeatable(), env_option()} +
+           break_glass_options(),
        .columns = columns,
        .run = create_namespace},
       {.words = "ns list",
@@ -142,7 +180,7 @@ Commands namespace_commands() {
        .run = shows("E/namespaces/{path}")},
       {.words = "ns delete",
        .summary = "Delete an empty namespace.",
-       .options = {existing, yes_option(), env_option()},
+       .options = Options{existing, yes_option(), env_option()} + break_glass_options(),
        .run =
            deletes("E/namespaces/{path}", "Delete the namespace {path} in {--env}?", "Deleted the namespace {path}.")},
   };
@@ -156,6 +194,7 @@ Commands table_commands() {
                         column("state", Style::status).from(state_of).if_any(),
                         column("state_message").if_any(),
                         column("description").if_any(),
+                        column("description_source").if_any(),
                         column("row_count", Style::count).if_any(),
                         column("size_bytes", Style::bytes).if_any(),
                         column("file_count", Style::count).if_any(),
@@ -164,16 +203,19 @@ Commands table_commands() {
                         column("references").from(references_of).if_any(),
                         column("uuid", Style::whole),
                         column("snapshot_id", Style::whole).if_any(),
-                        column("metadata_location").if_any()};
+                        column("metadata_location").if_any(),
+                        column("note").from(policy_note_of).if_any()};
   return {
       {.words = "table", .summary = "Create, inspect, fill and delete tables."},
       {.words = "table create",
        .summary = "Create an empty table.",
        .details = "The types are boolean, int, long, float, double, decimal(p,s), date, time, timestamp, timestamptz, "
                   "string, uuid and binary, and nested ones such as `list<string>`.",
-       .options = {table, option("--column", "NAME:TYPE", "A column. A `?` after the type allows NULL.").repeatable(),
+       .options =
+           Options{table, option("--column", "NAME:TYPE", "A column. A `?` after the type allows NULL.").repeatable(),
                    option("--schema", "FILE", "A JSON list of columns, each with name, type and nullable."),
-                   env_option()},
+                   env_option()} +
+           break_glass_options(),
        .columns = details,
        .run = create_table},
       {.words = "table list",
@@ -188,10 +230,23 @@ Commands table_commands() {
        .options = {table, env_option()},
        .columns = details,
        .run = [](Context& context) { show_table(context, context.get(context.path("T"))); }},
+      {.words = "table describe",
+       .summary = "Write the description of a table or column.",
+       .details = "It hides the text from the project's header, and outlives deploys.",
+       .options = {table, option("--column", "COLUMN", "The column to describe, instead of the table."),
+                   option("--text", "TEXT", "The description, of up to 4,000 characters.")
+                       .allow_empty()
+                       .sent_as("description"),
+                   flag("--reset", "Remove the edit, so that the project's text shows again."), env_option()},
+       .alternatives = {{.names = "--text|--reset"}},
+       .columns = details,
+       .run = describe_table},
       {.words = "table delete",
        .summary = "Delete a table or view.",
-       .options = {table, flag("--purge", "Give up its files too, so that it cannot be restored.").sent_as("purge"),
-                   yes_option(), env_option()},
+       .options =
+           Options{table, flag("--purge", "Give up its files too, so that it cannot be restored.").sent_as("purge"),
+                   yes_option(), env_option()} +
+           break_glass_options(),
        .run = deletes("T", "Delete the table {table} in {--env}?", "Deleted the table {table}.")},
   };
 }

@@ -1,6 +1,7 @@
 #include <format>
 
 #include "base/json.h"
+#include "base/text.h"
 #include "cli/context.h"
 #include "cli/projects.h"
 
@@ -45,6 +46,20 @@ void show_project_version(Context& context) {
                         column("description").if_any().drops(1)};
   print(draw_listing(columns, assets, output_screen()));
   print(draw_dependency_tree(assets));
+  if (const auto hidden = optional_integer(field(version, "manifest"), "hidden_assets").value_or(0); hidden > 0) {
+    print_line(std::format("Not shown: {} that you may not read.", counted(hidden, "asset")));
+  }
+}
+
+void set_run_as(Context& context) {
+  const std::string repository = context.repository();
+  const std::string target = std::format("{}/{}/run-as", context.path("E/deployments"), segment(repository));
+  if (context.has("--clear")) {
+    context.send({.method = "DELETE", .target = target});
+    context.show_done(std::format("No service account is bound to {} in {} now.", repository, context.environment()));
+  } else {
+    context.show(context.call("PUT", target, context.body()));
+  }
 }
 
 Json changes_of(const Json& deploy) {
@@ -83,6 +98,9 @@ Commands deploy_commands() {
                         column("checks").from(checks_of).if_any(),
                         column("jobs").if_any(),
                         column("error_message").from(error_of).if_any()};
+  const Columns deployment{column("repository"), column("project_version_id", Style::whole),
+                           column("commit_sha", Style::whole).drops(2), column("updated_at", Style::time).drops(1),
+                           column("run_as").drops(3)};
   return {
       {.words = "deploy",
        .summary = "Validate a commit and make it the environment's current version.",
@@ -109,16 +127,23 @@ Commands deploy_commands() {
        .columns = outcome,
        .run = show_deploy},
 
-      {.words = "deployments", .summary = "See what is deployed now."},
+      {.words = "deployments", .summary = "See what is deployed now, and choose whom it runs as."},
       {.words = "deployments list",
        .summary = "List each repository's current version.",
        .details = "`lochan deployments` alone does the same.",
        .options = {env_option()},
-       .columns = {column("repository"), column("project_version_id", Style::whole),
-                   column("commit_sha", Style::whole).drops(2), column("updated_at", Style::time).drops(1),
-                   column("run_as").drops(3)},
+       .columns = deployment,
        .run = lists("E/deployments"),
        .is_implied = true},
+      {.words = "deployments set-run-as",
+       .summary = "Choose the service account that a deployment runs as.",
+       .details = "In a protected environment, `lochan run` needs one.",
+       .options = {repository_argument(),
+                   option("--principal", "NAME", "An active service account.").sent_as("principal"),
+                   flag("--clear", "Bind none."), env_option()},
+       .alternatives = {{.names = "--principal|--clear"}},
+       .columns = deployment,
+       .run = set_run_as},
 
       {.words = "project-version", .summary = "Look into a deployed version of a project."},
       {.words = "project-version show",

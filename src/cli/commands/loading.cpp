@@ -153,19 +153,19 @@ Commands load_commands() {
                           option("--mode", "MODE", "What to do with the table.")
                               .one_of("create|append|replace")
                               .defaults_to("create")} +
-                  file_options(),
+                  file_options() + break_glass_options(),
        .columns = columns,
        .run = [](Context& context) { load_file(context, context.text("--mode"), {{"create_missing", "true"}}); }},
       {.words = "table append",
        .summary = "Add a file's rows to a table.",
        .details = all_or_nothing,
-       .options = Options{table, file} + file_options(),
+       .options = Options{table, file} + file_options() + break_glass_options(),
        .columns = columns,
        .run = [](Context& context) { load_file(context, "append", {}); }},
       {.words = "table replace",
        .summary = "Replace all rows of a table with a file's.",
        .details = all_or_nothing,
-       .options = Options{table, file} + file_options(),
+       .options = Options{table, file} + file_options() + break_glass_options(),
        .columns = columns,
        .run = [](Context& context) { load_file(context, "replace", {}); }},
   };

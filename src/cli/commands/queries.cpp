@@ -11,9 +11,7 @@ namespace {
 
 void check_write_options(const Context& context) {
   const std::string mode = context.text("--mode");
-  if (context.has("--into") != context.has("--mode")) {
-    throw usage_error("--into and --mode go together.", "For example: --into silver.totals --mode create");
-  }
+  context.check_together("--into", "--mode", "--into silver.totals --mode create");
   if (context.has("--incremental-key") && mode != "append") throw usage_error("--incremental-key needs --mode append.");
   if (context.has("--evolve-schema") && mode != "append" && mode != "replace") {
     throw usage_error("--evolve-schema needs --mode replace or --mode append.");
@@ -39,8 +37,10 @@ void run_sql(Context& context) {
   check_write_options(context);
   ResultOutput output(context);
   Json submission = {{"sql", statement(context)}};
+  if (context.has("--reason")) submission["break_glass_reason"] = context.body()["break_glass_reason"];
   if (context.has("--into")) {
     submission["target"] = context.body();
+    submission["target"].erase("break_glass_reason");
   } else {
     submission["result"] = output.wanted();
   }
@@ -128,7 +128,8 @@ Commands query_commands() {
                    option("--incremental-key", "COLUMN", "Append only rows above the table's maximum of this column.")
                        .sent_as("incremental_key"),
                    flag("--evolve-schema", "Let the table adopt the result's columns.").sent_as("evolve_schema"),
-                   timeout_option(), env_option()},
+                   timeout_option(), env_option()} +
+           break_glass_options(),
        .columns = write_columns,
        .run = run_sql},
 

@@ -28,7 +28,7 @@ class LogReader {
       if (!std::exchange(logs_[asset].is_open, true)) open_.push_back(asset);
       logs_[asset].has_ended = has_ended(task);
     }
-    for (const std::string& asset : open_) read_on(asset, logs_[asset]);
+    for (const std::string& asset : open_) read_unless_refused(asset, logs_[asset]);
     std::erase_if(open_, [&](const std::string& asset) { return !logs_[asset].is_open; });
   }
 
@@ -37,11 +37,14 @@ class LogReader {
   void finish() const {
     if (!context_.is_json) {
       if (!line_is_ended_) print("\n");
-      if (last_printed_.empty()) note("Nothing has been logged.");
+      const bool is_any_refused = std::ranges::any_of(logs_, [](const auto& entry) { return entry.second.is_refused; });
+      if (last_printed_.empty() && !is_any_refused) note("Nothing has been logged.");
       return;
     }
     Json all = Json::array();
-    for (const auto& [asset, log] : logs_) all.push_back(log.whole);
+    for (const auto& [asset, log] : logs_) {
+      if (!log.whole.empty()) all.push_back(log.whole);
+    }
     const Json unstarted = {
         {"run_id", context_.text("id")}, {"asset", only_}, {"text", ""}, {"complete", only_has_ended_}};
     const Json& one = all.empty() ? unstarted : all.front();
@@ -53,8 +56,20 @@ class LogReader {
     std::int64_t offset = 0;
     bool is_open = false;
     bool has_ended = false;
+    bool is_refused = false;
     Json whole = Json::object();  // In JSON mode: the last answer, with all the text.
   };
+
+  // A policy on one task's tables must not cost the logs of the others.
+  void read_unless_refused(const std::string& asset, Log& log) {
+    try {
+      if (!log.is_refused) read_on(asset, log);
+    } catch (const Failure& failure) {
+      if (failure.exit() != Exit::denied || !only_.empty()) throw;
+      log.is_refused = true;
+      note("Warning", std::format("The log of {} is not shown. {}", asset, failure.what()));
+    }
+  }
 
   void read_on(const std::string& asset, Log& log) {
     const std::string path = std::format("{}/tasks/{}/log", context_.path("E/runs/{id}"), segment(asset));

@@ -82,19 +82,6 @@ void build(Context& context) {
   start_run(context, waiter, build_run_work, content);
 }
 
-void list_runs(Context& context) {
-  protocol::Parameters parameters = context.parameters();
-  if (context.has("--since")) {
-    const auto since = parse_user_time(context.text("--since"));
-    if (!since) {
-      throw usage_error(std::format("--since takes a date or time, not {}.", excerpt(context.text("--since"))),
-                        "For example 2031-05-05, 2031-05-05T10:00 or 2031-05-05T10:00:00Z.");
-    }
-    parameters.emplace_back("since", to_iso(*since));
-  }
-  list_route(context, "E/runs", parameters);
-}
-
 void show_run(Context& context) {
   const Json run = context.get(context.path("E/runs/{id}"));
   context.show(run);
@@ -145,8 +132,9 @@ Commands starting_commands() {
   return {
       {.words = "build",
        .summary = "Validate and run a project's folder as it is, with no commit or deploy.",
-       .details = "The deployed version stays as it is. Ctrl-C cancels the run.",
-       .options = Options{argument("dir", "The project's folder, or one inside it.").defaults_to(".")} + options,
+       .details = "It runs as you, and the deployed version stays as it is. Ctrl-C cancels the run.",
+       .options = Options{argument("dir", "The project's folder, or one inside it.").defaults_to(".")} + options +
+                  break_glass_options(),
        .run = build},
       {.words = "run",
        .summary = "Build and check the tables of the deployed version.",
@@ -172,13 +160,15 @@ Commands history_commands() {
                        .repeatable()
                        .sent_as("trigger"),
                    option("--job", "JOB", "Only this job's.").sent_as("job"),
-                   option("--since", "TIME", "Only those since this ISO 8601 date or time; local without a zone."),
+                   option("--since", "TIME", "Only those since this ISO 8601 date or time; local without a zone.")
+                       .of_type(Option::Type::local_time)
+                       .sent_as("since"),
                    limit_option(), cursor_option(), env_option()},
        .columns = {column("id", Style::whole), column("repository").drops(6), column("status", Style::status),
                    column("kind").drops(1), column("job").if_any().drops(4), column("trigger").if_any().drops(2),
                    column("created_at", Style::time).drops(5),
                    column("duration", Style::span).from(duration_of).drops(3)},
-       .run = list_runs},
+       .run = lists("E/runs")},
       {.words = "runs show",
        .summary = "Show a run with its tasks, checks and failures.",
        .options = {id, env_option()},
@@ -209,8 +199,8 @@ Commands check_commands() {
                    limit_option().integer(1, 1000).defaults_to("50"), cursor_option(), env_option()},
        .columns = {column("run", Style::whole).from(short_run_id).drops(3), column("table"),
                    column("check").shows("name"), column("outcome", Style::status),
-                   column("rows", Style::count).shows("failing_rows"), column("on_failure").drops(2),
-                   column("finished_at", Style::time).drops(1)},
+                   column("rows", Style::count).from(failing_rows_of), column("on_failure").drops(2),
+                   column("finished_at", Style::time).drops(1), column("policy_note").if_any()},
        .run =
            [](Context& context) {
              list_route(context, context.has("--run") ? "E/runs/{--run}/checks" : "E/checks", context.parameters());

@@ -42,7 +42,8 @@ bool is_locked(const LocalInstance& instance) {
 
 struct Address {
   pid_t pid = 0;
-  std::string url;
+  std::string url;  // On loopback and without TLS, so that a probe needs no certificate.
+  std::string public_url;
 };
 
 // The file comes and goes as the instance starts and stops, so an unreadable one counts as absent.
@@ -51,7 +52,8 @@ std::optional<Address> recorded_address(const LocalInstance& instance) {
     const Json address = parse_json(read_file(instance.address()));
     const std::int64_t pid = integer_of(address, "pid");
     if (pid < 1 || pid > std::numeric_limits<pid_t>::max()) return std::nullopt;
-    return Address{.pid = static_cast<pid_t>(pid), .url = text_of(address, "url")};
+    return Address{
+        .pid = static_cast<pid_t>(pid), .url = text_of(address, "url"), .public_url = text_or(address, "public_url")};
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -72,9 +74,13 @@ bool is_running(const LocalInstance& instance) {
 }
 
 void start(Context& context) {
+  context.check_together("--tls-cert", "--tls-key", "--tls-cert chain.pem --tls-key key.pem");
   const fs::path daemon = fs::read_symlink("/proc/self/exe").parent_path() / "lochand";
   std::vector<std::string> words{
       daemon, "local", "--data-dir", instance_of(context).folder, "--port", context.text("--port")};
+  for (const char* name : {"--host", "--tls-cert", "--tls-key"}) {
+    if (context.has(name)) words.insert(words.end(), {name, context.text(name)});
+  }
   if (context.has("--log-requests")) words.emplace_back("--log-requests");
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
@@ -89,6 +95,7 @@ void status(Context& context) {
   const auto address = running ? recorded_address(instance) : std::nullopt;
   context.show({{"running", running},
                 {"url", address ? Json(address->url) : Json()},
+                {"public_url", address ? text_or_null(address->public_url) : Json()},
                 {"pid", address ? Json(address->pid) : Json()},
                 {"data_dir", instance.folder.string()}});
   if (!running) context.exit = Exit::failed;
@@ -164,18 +171,20 @@ Commands server_commands() {
       {.words = "server", .summary = "Run an instance on this machine."},
       {.words = "server start",
        .summary = "Run a local instance until Ctrl-C.",
-       .details =
-           "It listens on 127.0.0.1 only. The first start creates the administrator, the environment dev and the "
-           "profile local.",
+       .details = "The first start creates the administrator, the environment dev and the profile local.",
        .options = {folder,
                    option("--port", "PORT", "The port; 0 picks a free one.").integer(0, 65535).defaults_to("8765"),
+                   option("--host", "ADDRESS", "The address to listen on, if not 127.0.0.1."),
+                   option("--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain."),
+                   option("--tls-key", "FILE", "The certificate's PEM private key."),
                    flag("--log-requests", "Log each request."), local},
        .run = start},
       {.words = "server status",
        .summary = "Tell whether the local instance is running.",
        .details = "The exit code is 0 if it is, and 1 if not.",
        .options = {folder},
-       .columns = {column("running"), column("url", Style::whole).if_any(), column("pid").if_any(), column("data_dir")},
+       .columns = {column("running"), column("url", Style::whole).if_any(), column("public_url", Style::whole).if_any(),
+                   column("pid").if_any(), column("data_dir")},
        .run = status},
       {.words = "server stop",
        .summary = "Ask the local instance to stop, and wait up to 30 seconds.",

@@ -11,6 +11,7 @@
 #include <duckdb/transaction/transaction_manager.hpp>
 
 #include "base/text.h"
+#include "engine/duck/guarded_scan.h"
 #include "engine/duck/parse_tree.h"
 #include "engine/duck/state.h"
 #include "engine/duck/table_scan.h"
@@ -204,8 +205,13 @@ void Namespaces::add(Relation relation, bool is_listed) {
   LakeSchema& schema = ensure(relation.name.namespace_path);
   auto& entry = (is_listed ? schema.listed : schema.readable)[to_lower(relation.name.name)];
   if (entry) schema.replaced.push_back(std::move(entry));
-  entry = relation.view_sql.empty() ? make_table(schema, std::move(relation))
-                                    : make_view(context_, schema, relation, is_listed);
+  if (!relation.view_sql.empty()) {
+    entry = make_view(context_, schema, relation, is_listed);
+  } else if (relation.policy.rules.empty()) {
+    entry = make_table(schema, std::move(relation));
+  } else {
+    entry = make_guarded_table(schema, std::move(relation));
+  }
 }
 
 dd::SchemaCatalogEntry* Namespaces::find(const std::string& path) {

@@ -289,6 +289,28 @@ dd::unique_ptr<dd::SelectStatement> parse_query(std::string_view sql) {
   return dd::unique_ptr_cast<dd::SQLStatement, dd::SelectStatement>(std::move(parsed.statement));
 }
 
+// The parser has no entry for an expression alone, so it reads a select list that must turn out to be just that.
+dd::unique_ptr<dd::ParsedExpression> parse_expression(std::string_view sql) {
+  const auto refuse = [](std::string_view why) {
+    return StatementError(std::format("That is not one SQL expression: {}", why),
+                          "Write it as in a WHERE clause or a select list.", 0);
+  };
+  dd::unique_ptr<dd::SelectStatement> query;
+  try {
+    query = parse_query(std::format("SELECT {}", sql));
+  } catch (const StatementError& error) {
+    const std::string_view message = error.what();
+    throw refuse(message.substr(0, message.rfind(" (line ")));
+  }
+  if (query->node->type != dd::QueryNodeType::SELECT_NODE) throw refuse("it joins two queries.");
+  auto& items = query->node->Cast<dd::SelectNode>().select_list;
+  dd::SelectNode alone;
+  alone.from_table = dd::make_uniq<dd::EmptyTableRef>();
+  alone.select_list.push_back(items.front()->Copy());
+  if (!items.front()->GetAlias().empty() || !alone.Equals(query->node.get())) throw refuse("something follows it.");
+  return std::move(items.front());
+}
+
 StatementFacts analyze(std::string_view sql) {
   ParsedStatement parsed = parse_statement(sql);
   if (!parsed.facts.is_explain) {

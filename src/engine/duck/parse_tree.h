@@ -21,4 +21,7 @@ ParsedStatement parse_statement(std::string_view sql);
 // The same, refusing EXPLAIN.
 dd::unique_ptr<dd::SelectStatement> parse_query(std::string_view sql);
 
+// One expression and nothing else, held against the same lists.
+dd::unique_ptr<dd::ParsedExpression> parse_expression(std::string_view sql);
+
 }  // namespace lochan::engine

@@ -61,6 +61,7 @@ struct SessionState {
   std::unique_ptr<Namespaces> namespaces;
   std::unique_ptr<dd::Connection> connection;
   bool reads_upload = false;
+  bool is_explaining = false;
   std::atomic<bool> interrupted = false;
   // An Error of ours on its way through DuckDB, which would keep only its text.
   std::optional<Error> parked_failure;

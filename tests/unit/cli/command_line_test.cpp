@@ -84,6 +84,49 @@ TEST(Parsing, RefusesMissingAndBadValues) {
   EXPECT_NE(refusal({"table", "delete", "a.b", "--yes=no"}), "accepted");
 }
 
+TEST(Parsing, TurnsDurationsIntoSeconds) {
+  const auto issue = [](const std::string& span) { return Words{"token", "issue", "ana", "ci", "--expires-in", span}; };
+  const auto seconds = [&](const std::string& span) { return parse(issue(span)).text("--expires-in"); };
+  EXPECT_THAT((Words{seconds("90d"), seconds("12h"), seconds("30m"), seconds("45s"), seconds("7"), seconds("36500d")}),
+              ElementsAre("7776000", "43200", "1800", "45", "7", "3153600000"));
+  for (const char* bad : {"0", "0d", "-1h", "d", "1.5h", "1h30m", "3M", "2w", "36600d", "9223372036854775807d"}) {
+    EXPECT_THAT(refusal(issue(bad)), HasSubstr("takes a duration")) << bad;
+  }
+}
+
+TEST(Parsing, ReadsAuditTimesAsUtcAndRunTimesAsLocal) {
+  ::setenv("TZ", "TEST-2", 1);
+  ::tzset();
+  EXPECT_EQ(parse({"audit", "list", "--since", "2031-05-05"}).text("--since"), "2031-05-05T00:00:00.000000Z");
+  EXPECT_EQ(parse({"audit", "list", "--until", "2031-05-05T03:00+01:00"}).text("--until"),
+            "2031-05-05T02:00:00.000000Z");
+  EXPECT_EQ(parse({"runs", "list", "--since", "2031-05-05"}).text("--since"), "2031-05-04T22:00:00.000000Z");
+  EXPECT_THAT(refusal({"audit", "list", "--since", "yesterday"}), HasSubstr("takes a date or time"));
+}
+
+TEST(Parsing, HoldsToAlternatives) {
+  EXPECT_THAT(refusal({"grant", "create", "--kind", "instance", "--role", "viewer"}),
+              HasSubstr("exactly one of --principal and --group"));
+  EXPECT_THAT(refusal({"table", "describe", "a.b", "--text", "x", "--reset"}),
+              HasSubstr("exactly one of --text and --reset"));
+  EXPECT_THAT(refusal({"secret", "create", "s", "--values-stdin", "--own-env", "--index", "i"}),
+              HasSubstr("at most one of --index, --repository and --own-env"));
+  EXPECT_EQ(refusal({"secret", "create", "s", "--values-stdin"}), "accepted");
+}
+
+TEST(Secrets, LeaveTheProcessArguments) {
+  for (const Words& values :
+       {Words{"--value", "k=canary"}, Words{"--value=k=canary"}, Words{"--value", "k=a", "canary"}}) {
+    Words given{"secret", "create", "--values-stdin"};
+    given.insert(given.end(), values.begin(), values.end());
+    Words memory = given;
+    std::vector<char*> pointers(memory.size());
+    std::ranges::transform(memory, pointers.begin(), [](std::string& word) { return word.data(); });
+    EXPECT_EQ(take_words(pointers), given);
+    EXPECT_EQ(join(memory, ""), "secretcreate--values-stdin" + std::string(join(values, "").size(), '\0'));
+  }
+}
+
 TEST(Parsing, FindsImpliedCommandsAndHelp) {
   EXPECT_EQ(parse({"deployments", "--env", "dev"}).command->words, "deployments list");
   EXPECT_TRUE(parse({"table", "get", "--help"}).wants_help);
@@ -105,7 +148,20 @@ TEST(Declarations, AreCompleteAndDistinct) {
     EXPECT_EQ(parse(words).command, &command);
     const std::string help = help_text(command, {.width = 80});
     for (const Option& option : command.options) EXPECT_THAT(to_lower(help), HasSubstr(option.name)) << command.words;
+    for (const Alternatives& alternatives : command.alternatives) {
+      for (const std::string& name : split(alternatives.names, '|')) {
+        EXPECT_TRUE(std::ranges::contains(command.options, name, &Option::name)) << command.words << ' ' << name;
+      }
+    }
     for (const std::string& line : split(help, '\n')) EXPECT_LE(display_width(line), 80) << line;
+  }
+}
+
+TEST(Declarations, OfferBreakGlassOnEveryDirectWrite) {
+  for (const std::string_view words : {"sql", "load", "build", "ns create", "ns delete", "table create", "table append",
+                                       "table replace", "table delete"}) {
+    const Options& options = std::ranges::find(all_commands(), words, &Command::words)->options;
+    EXPECT_TRUE(std::ranges::contains(options, std::string_view("break_glass_reason"), &Option::field)) << words;
   }
 }
 
@@ -133,6 +189,7 @@ TEST(Failures, ExitByKindAndPlace) {
               ElementsAre(4, 5, 6, 7, 8, 10, 11, 11));
   EXPECT_THAT((std::vector{local(corrupt), local(usage), local(config), local(storage), local(unreachable)}),
               ElementsAre(1, 2, 3, 8, 11));
+  EXPECT_EQ(remote(too_many_attempts), 4);
 }
 
 TEST(Failures, HaveATextAndAJsonForm) {
@@ -218,6 +275,31 @@ TEST_F(Offline, SqlRefusesOptionsThatClash) {
     EXPECT_EQ(run(words), 2) << join(words, " ");
     EXPECT_EQ(parse_json(printed())["error"]["type"], "UsageError");
   }
+}
+
+TEST_F(Offline, NoSlipEchoesASecret) {
+  for (const char* slip :
+       {"s --value canary", "s --value =canary", "s --value k canary", "--value k canary", "s --value a=b k=canary",
+        "--value a=b k=canary", "s --value k=a -canary", "s --value k=a --canary", "s --vaule k=canary",
+        "s --value a=b --env --value=k=canary", "s --values-stdin=canary", "s --value k=canary --values-stdin",
+        "s --value k=canary --value"}) {
+    for (const char* verb : {"create", "rotate"}) {
+      EXPECT_EQ(run(split(std::format("--verbose secret {} {}", verb, slip), ' ')), 2) << slip;
+      EXPECT_THAT(printed(), Not(HasSubstr("canary"))) << slip;
+    }
+  }
+}
+
+TEST_F(Offline, BreakGlassNeedsAReason) {
+  EXPECT_EQ(run({"ns", "create", "gold.x", "--break-glass"}), 2);
+  EXPECT_EQ(run({"ns", "create", "gold.x", "--reason", "mend the totals"}), 2);
+  EXPECT_EQ(run({"ns", "create", "gold.x", "--break-glass", "--reason", "mend the totals"}), 3);
+  EXPECT_THAT(printed(), HasSubstr("Warning: A break-glass write is audited"));
+}
+
+TEST_F(Offline, ACertificateNeedsItsKey) {
+  EXPECT_EQ(run({"server", "start", "--data-dir", folder(), "--tls-cert", "chain.pem"}), 2);
+  EXPECT_THAT(printed(), HasSubstr("--tls-cert and --tls-key go together"));
 }
 
 TEST_F(Offline, InitWritesAllOrNothing) {

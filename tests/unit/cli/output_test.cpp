@@ -10,9 +10,12 @@
 #include "base/text.h"
 #include "base/variables.h"
 #include "cli/columns.h"
+#include "cli/command.h"
+#include "cli/commands/access.h"
 #include "cli/output_file.h"
 #include "cli/projects.h"
 #include "cli/result_table.h"
+#include "cli/run_report.h"
 #include "temporary_folder.h"
 
 namespace lochan::cli {
@@ -137,6 +140,87 @@ TEST(Table, FitsTheScreenAndLosesNothing) {
       EXPECT_EQ(display_width(line), display_width(lines.front())) << "seed " << seed;
     EXPECT_EQ(std::ranges::count(table, 'x'), marks) << "seed " << seed;
   }
+}
+
+constexpr std::string_view some_id = "0b1f6c1e-5d0a-4c57-9d55-0123456789a";  // Lacks its last digit.
+
+Json grant_numbered(int number, bool is_inert) {
+  return {{"id", std::format("{}{}", some_id, number)},
+          {"subject", "service nightly-loader-of-the-finance-team"},
+          {"role", number == 0 ? Json("DATA_SCIENTIST") : Json()},
+          {"action", number == 0 ? Json() : Json("MANAGE_GRANT")},
+          {"kind", "TABLE"},
+          {"environment", "dev"},
+          {"namespace", "bronze"},
+          {"table", "trips"},
+          {"note", is_inert ? Json("The whole sentence.") : Json()}};
+}
+
+// The columns in the order in which they go as the screen narrows.
+std::vector<std::string> drop_order(const std::function<std::string(Screen)>& draw) {
+  const auto titles_at = [&](std::size_t width) { return split(split(draw({.width = width}), '\n').at(1), ' '); };
+  std::vector<std::string> left = titles_at(0);
+  std::vector<std::string> gone;
+  for (std::size_t width = 200; width > 20; --width) {
+    const std::vector<std::string> shown = titles_at(width);
+    const auto lost =
+        std::ranges::stable_partition(left, [&](const auto& title) { return std::ranges::contains(shown, title); });
+    gone.insert(gone.end(), lost.begin(), lost.end());
+    left.erase(lost.begin(), lost.end());
+  }
+  return gone;
+}
+
+TEST(Grants, DropColumnsInOrder) {
+  const auto order = [](bool is_inert) {
+    const Json grants = Json::array({grant_numbered(0, false), grant_numbered(1, is_inert)});
+    return drop_order([&](Screen screen) { return draw_grants(grants, "lochan", screen); });
+  };
+  EXPECT_THAT(order(false), ElementsAre("kind", "namespace", "table", "environment", "action"));
+  EXPECT_THAT(order(true), ElementsAre("kind", "namespace", "environment", "action", "table"));
+}
+
+TEST(Grants, FoldTheSubjectAndKeepIdAndNoteWhole) {
+  const Json grants = Json::array({grant_numbered(0, false), grant_numbered(1, true)});
+  const std::string text = draw_grants(grants, "lochan", {.width = 80});
+  for (const std::string& line : split(text, '\n')) EXPECT_LE(display_width(line), 80) << line;
+  EXPECT_THAT(text, AllOf(HasSubstr(std::format("│ {}0 │ service ", some_id)), HasSubstr("│ no effect │"),
+                          Not(HasSubstr("finance-team"))));
+  EXPECT_THAT(draw_grants(grants, "lochan", {.width = 30}), HasSubstr(std::format("│ {}0 │", some_id)));
+}
+
+TEST(Grants, OmitEmptyColumnsAndSayHowToRevoke) {
+  EXPECT_THAT(
+      draw_grants(Json::array({grant_numbered(0, false)}), "lochan --profile a", {}),
+      AllOf(Not(HasSubstr("action")), Not(HasSubstr("note")), EndsWith("lochan --profile a grant revoke <id>\n")));
+  EXPECT_EQ(draw_grants(Json::array(), "lochan", {}), "(none)\n");
+}
+
+TEST(Grants, GiveCommandsForTheFirstFiveWithoutEffect) {
+  Json grants = Json::array();
+  for (int number = 0; number < 8; ++number) grants.push_back(grant_numbered(number, number > 0));
+  const std::string text = draw_grants(grants, "lochan", {});
+  EXPECT_THAT(text, AllOf(HasSubstr("7 grants have no effect"), HasSubstr("ADMIN role"), EndsWith("and 2 more\n")));
+  for (int number = 0; number < 8; ++number) {
+    EXPECT_EQ(text.contains(std::format("lochan grant revoke {}{}\n", some_id, number)), number >= 1 && number <= 5)
+        << number;
+  }
+}
+
+TEST(Policies, DropColumnsInOrder) {
+  Json policy = grant_numbered(0, false);
+  policy["expression"] = "region = 'north' or has_group('auditors')";
+  for (const std::string_view words : {"row-filter list", "column-mask list"}) {
+    const Columns& columns = std::ranges::find(all_commands(), words, &Command::words)->columns;
+    EXPECT_THAT(drop_order([&](Screen screen) { return draw_listing(columns, Json::array({policy}), screen); }),
+                ElementsAre("environment", "id", "namespace"));
+  }
+}
+
+TEST(Checks, TellAHiddenCountFromNone) {
+  EXPECT_EQ(failing_rows_of({{"outcome", "failed"}, {"failing_rows", 3}}), 3);
+  EXPECT_EQ(failing_rows_of({{"outcome", "failed"}, {"failing_rows", nullptr}}), "hidden");
+  EXPECT_TRUE(failing_rows_of({{"outcome", "errored"}, {"failing_rows", nullptr}}).is_null());
 }
 
 TEST(Result, LooksTheSameHoweverItArrives) {

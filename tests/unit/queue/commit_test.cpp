@@ -20,7 +20,7 @@ class CommitTest : public testing::Test {
  protected:
   CommitTest() {
     metastore.write([&](Transaction& t) {
-      actor.caller = access::Caller::load(t, *access::authenticate(t, access::bootstrap_admin(t)));
+      actor.caller = access::authenticate(t, access::bootstrap_admin(t))->caller;
       catalog::create_environment(t, actor.caller, {{"name", "dev"}, {"storage", {{"root", folder.uri() + "/lake"}}}});
       actor.environment = catalog::require_environment(t, actor.caller, "dev");
     });

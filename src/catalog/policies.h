@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "catalog/tables.h"
+
+// Row filters and column masks. The server stores them and picks those that apply; only workers read their SQL.
+namespace lochan::catalog {
+
+enum class PolicyKind : std::uint8_t { row_filter, column_mask };
+
+// What a worker needs to check the policy that `request` describes, once all else about it is found right. `request` is
+// {principal or group, namespace, table, expression, and for a mask column}.
+Json draft_policy(Transaction& transaction, const Actor& actor, PolicyKind kind, const Json& request);
+
+// `columns` is the worker's answer: the field id of each name in the expression.
+Json create_policy(Transaction& transaction, const Actor& actor, PolicyKind kind, const Json& request,
+                   const Json& draft, const Json& columns);
+void revoke_policy(Transaction& transaction, const access::Caller& caller, PolicyKind kind, const std::string& id);
+
+// `filter` is {principal_name or group_name, environment}.
+Json list_policies(Transaction& transaction, const access::Caller& caller, PolicyKind kind, const Json& filter);
+
+// What applies to the caller on the table: {user, groups, rules[{id, masked_id, expression, columns}], digest}, or
+// null. Equal digests give equal views of the same rows.
+Json policy_for(Transaction& transaction, const access::Caller& caller, const std::string& table_id);
+
+bool is_under_any_policy(Transaction& transaction, const Actor& actor);
+
+}  // namespace lochan::catalog

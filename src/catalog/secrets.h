@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "access/envelope.h"
+#include "catalog/actor.h"
+
+// A secret is a JSON object of texts that can be written but not read back. No answer, error or audit event holds a
+// value.
+namespace lochan::catalog {
+
+// `request` is {name, values}, and {use, use_target} to bind it at once.
+Json create_secret(Transaction& transaction, const Actor& actor, const access::MasterKey& key, const Json& request);
+Json list_secrets(Transaction& transaction, const Actor& actor);
+Json rotate_secret(Transaction& transaction, const Actor& actor, const access::MasterKey& key, const std::string& name,
+                   const Json& request);
+Json bind_secret(Transaction& transaction, const Actor& actor, const std::string& name, const Json& request);
+void revoke_secret(Transaction& transaction, const Actor& actor, const std::string& name);
+
+}  // namespace lochan::catalog

@@ -1,0 +1,218 @@
+#include "engine/duck/policy.h"
+
+#include <algorithm>
+#include <duckdb/execution/expression_executor.hpp>
+#include <duckdb/optimizer/optimizer.hpp>
+#include <duckdb/parser/expression/list.hpp>
+#include <duckdb/parser/parsed_expression_iterator.hpp>
+#include <duckdb/planner/binder.hpp>
+#include <duckdb/planner/expression/list.hpp>
+#include <duckdb/planner/expression_binder.hpp>
+#include <duckdb/planner/expression_iterator.hpp>
+#include <duckdb/planner/operator/logical_filter.hpp>
+#include <format>
+
+#include "base/text.h"
+#include "engine/duck/parse_tree.h"
+#include "engine/duck/state.h"
+#include "engine/duck/types.h"
+
+namespace lochan::engine {
+namespace {
+
+using Parsed = dd::unique_ptr<dd::ParsedExpression>;
+
+constexpr auto names_for_user =
+    std::to_array<std::string_view>({"current_user", "session_user", "user", "current_role"});
+
+Error bad_policy(const std::string& message, std::string hint = {}) {
+  return {ErrorKind::invalid, message, std::move(hint)};
+}
+
+// Binds the expressions of policies to some columns of a table, for one reader.
+class PolicyBinder {
+ public:
+  PolicyBinder(dd::ClientContext& context, const Policy& policy, const std::vector<iceberg::Field>& fields)
+      : context_(context), policy_(policy), fields_(fields) {}
+
+  // The name need not be the column's present one.
+  void add_column(const std::string& name, idx_t position) {
+    names_.push_back(name);
+    types_.push_back(duckdb_type(fields_[position].type));
+    positions_.push_back(position);
+  }
+
+  BoundExpression bind_filter(std::string_view sql) {
+    BoundExpression filter = bind(sql);
+    if (filter->return_type != dd::LogicalType::BOOLEAN) {
+      throw bad_policy(std::format("A row filter must be true or false, and this is of the type {}.",
+                                   filter->return_type.ToString()),
+                       "Write a condition, such as team = 'red'.");
+    }
+    return filter;
+  }
+
+  BoundExpression bind_mask(std::string_view sql, const iceberg::Field& column) {
+    BoundExpression mask = bind(sql);
+    const dd::LogicalType wanted = duckdb_type(column.type);
+    const dd::LogicalType& given = mask->return_type;
+    bool fits =
+        given == wanted || (given.IsNumeric() && wanted.IsNumeric()) || (given.IsTemporal() && wanted.IsTemporal());
+    if (mask->IsFoldable()) {
+      dd::Value constant = dd::ExpressionExecutor::EvaluateScalar(context_, *mask);
+      fits = constant.TryCastAs(context_, wanted, true);
+    }
+    if (!fits) {
+      throw bad_policy(std::format("The mask, of the type {}, does not fit the {} column {}.", given.ToString(),
+                                   wanted.ToString(), excerpt(column.name)),
+                       "Use NULL, or cast the expression to the column's type.");
+    }
+    return dd::BoundCastExpression::AddCastToType(context_, std::move(mask), wanted);
+  }
+
+ private:
+  BoundExpression bind(std::string_view sql) {
+    Parsed parsed = parse_expression(sql);
+    put_in_reader(parsed);
+    const auto binder = dd::Binder::CreateBinder(context_);
+    binder->bind_context.AddGenericBinding(binder->GenerateTableIndex(), "policy", names_, types_);
+    BoundExpression bound = dd::ExpressionBinder(*binder, context_).Bind(parsed);
+    // Some of DuckDB's functions are macros that expand into subqueries.
+    if (bound->HasSubquery())
+      throw bad_policy("The expression uses a function that needs a subquery, which a policy cannot hold.");
+    if (bound->IsVolatile() || !bound->IsConsistent()) {
+      throw bad_policy("The expression is not deterministic.", "Leave out functions such as random() and now().");
+    }
+    resolve_columns(bound);
+    return bound;
+  }
+
+  void put_in_reader(Parsed& expression) const {
+    const dd::ExpressionClass kind = expression->GetExpressionClass();
+    if (kind == dd::ExpressionClass::SUBQUERY || kind == dd::ExpressionClass::WINDOW ||
+        kind == dd::ExpressionClass::STAR || kind == dd::ExpressionClass::POSITIONAL_REFERENCE ||
+        kind == dd::ExpressionClass::DEFAULT) {
+      throw bad_policy("A policy reads only the named columns of its own row: no subquery, window, * or position.");
+    }
+    if (auto value = value_for_reader(*expression)) {
+      expression = dd::make_uniq<dd::ConstantExpression>(std::move(*value));
+      return;
+    }
+    dd::ParsedExpressionIterator::EnumerateChildren(*expression, [&](Parsed& child) { put_in_reader(child); });
+  }
+
+  // Left alone, each of DuckDB's names for the user would give 'duckdb'.
+  [[nodiscard]] std::optional<dd::Value> value_for_reader(const dd::ParsedExpression& expression) const {
+    if (expression.GetExpressionClass() == dd::ExpressionClass::COLUMN_REF) {
+      const auto& column = expression.Cast<dd::ColumnRefExpression>();
+      const std::string name = to_lower(column.GetColumnName());
+      const bool is_user = !column.IsQualified() && std::ranges::contains(names_for_user, name) &&
+                           !std::ranges::contains(names_, name, to_lower);
+      return is_user ? std::optional(dd::Value(policy_.user)) : std::nullopt;
+    }
+    if (expression.GetExpressionClass() != dd::ExpressionClass::FUNCTION) return std::nullopt;
+    const auto& call = expression.Cast<dd::FunctionExpression>();
+    const std::string name = to_lower(call.function_name);
+    if (std::ranges::contains(names_for_user, name) && call.children.empty()) return dd::Value(policy_.user);
+    if (name != "has_group") return std::nullopt;
+    if (call.children.size() != 1 || call.children[0]->GetExpressionClass() != dd::ExpressionClass::CONSTANT ||
+        call.children[0]->Cast<dd::ConstantExpression>().value.type() != dd::LogicalType::VARCHAR) {
+      throw bad_policy("has_group takes one group's name in quotes.", "Write has_group('finance').");
+    }
+    const std::string group = fold_case(call.children[0]->Cast<dd::ConstantExpression>().value.ToString());
+    return dd::Value::BOOLEAN(std::ranges::contains(policy_.groups, group));
+  }
+
+  void resolve_columns(BoundExpression& expression) const {
+    if (expression->GetExpressionClass() == dd::ExpressionClass::BOUND_COLUMN_REF) {
+      const idx_t position = positions_.at(expression->Cast<dd::BoundColumnRefExpression>().binding.column_index);
+      expression = dd::make_uniq<dd::BoundReferenceExpression>(expression->return_type, position);
+      return;
+    }
+    dd::ExpressionIterator::EnumerateChildren(*expression, [&](BoundExpression& child) { resolve_columns(child); });
+  }
+
+  dd::ClientContext& context_;
+  const Policy& policy_;
+  const std::vector<iceberg::Field>& fields_;
+  dd::vector<std::string> names_;
+  dd::vector<dd::LogicalType> types_;
+  std::vector<idx_t> positions_;
+};
+
+idx_t position_of(const std::vector<iceberg::Field>& fields, int field_id) {
+  const auto found = std::ranges::find(fields, field_id, &iceberg::Field::id);
+  if (found == fields.end()) throw bad_policy("The column is gone.");
+  return found - fields.begin();
+}
+
+// Folds constants, the reader's groups among them, and splits at AND. What is left can often skip files and pages.
+std::vector<BoundExpression> simplified_conditions(dd::ClientContext& context, BoundExpression filter) {
+  const auto binder = dd::Binder::CreateBinder(context);
+  dd::LogicalFilter plan(std::move(filter));
+  dd::Optimizer(*binder, context).rewriter.VisitOperator(plan);
+  return std::move(plan.expressions);
+}
+
+void add_rule(dd::ClientContext& context, const Relation& table, const PolicyRule& rule, BoundPolicy& bound) {
+  PolicyBinder binder(context, table.policy, table.fields);
+  for (const auto& [name, field_id] : rule.columns) binder.add_column(name, position_of(table.fields, field_id));
+  if (!rule.masked_id) {
+    std::ranges::move(simplified_conditions(context, binder.bind_filter(rule.expression)),
+                      std::back_inserter(bound.conditions));
+    return;
+  }
+  const idx_t position = position_of(table.fields, *rule.masked_id);
+  const auto [mask, is_only] =
+      bound.masks.try_emplace(position, binder.bind_mask(rule.expression, table.fields[position]));
+  // Neither of two masks may show what the other hides.
+  if (!is_only) mask->second = dd::make_uniq<dd::BoundConstantExpression>(dd::Value(mask->second->return_type));
+}
+
+}  // namespace
+
+void for_each_reference(dd::Expression& expression, const std::function<void(idx_t&)>& visit) {
+  if (expression.GetExpressionClass() == dd::ExpressionClass::BOUND_REF)
+    visit(expression.Cast<dd::BoundReferenceExpression>().index);
+  dd::ExpressionIterator::EnumerateChildren(expression,
+                                            [&](dd::Expression& child) { for_each_reference(child, visit); });
+}
+
+BoundPolicy bind_policy(dd::ClientContext& context, const Relation& table) {
+  BoundPolicy bound;
+  for (const PolicyRule& rule : table.policy.rules) {
+    try {
+      add_rule(context, table, rule, bound);
+    } catch (const std::exception&) {
+      throw Error(ErrorKind::denied,
+                  std::format("You cannot read {}: the {} {} no longer fits its columns.", table.name.dotted(),
+                              rule.masked_id ? "column mask" : "row filter", rule.id),
+                  "Ask an administrator to create it anew and revoke the old one.");
+    }
+  }
+  return bound;
+}
+
+std::map<std::string, int> Session::check_policy(const std::vector<iceberg::Field>& fields, const PolicyRule& rule) {
+  std::map<std::string, int> columns;
+  const auto check = [&] {
+    const Policy nobody;
+    PolicyBinder binder(state_->context(), nobody, fields);
+    for (idx_t position = 0; position < fields.size(); ++position) binder.add_column(fields[position].name, position);
+    const BoundExpression bound = rule.masked_id
+                                      ? binder.bind_mask(rule.expression, fields[position_of(fields, *rule.masked_id)])
+                                      : binder.bind_filter(rule.expression);
+    for_each_reference(*bound, [&](idx_t position) { columns[fields[position].name] = fields[position].id; });
+    // Binding drops what it can tell is unused, as in typeof(x), but the name must resolve each time.
+    dd::ParsedExpressionIterator::VisitExpression<dd::ColumnRefExpression>(
+        *parse_expression(rule.expression), [&](const dd::ColumnRefExpression& column) {
+          for (const iceberg::Field& field : fields) {
+            if (to_lower(field.name) == to_lower(column.column_names.front())) columns[field.name] = field.id;
+          }
+        });
+  };
+  state_->guard([&] { state_->context().RunFunctionInTransaction(check); });
+  return columns;
+}
+
+}  // namespace lochan::engine
