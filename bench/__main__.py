@@ -4,10 +4,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import appends, assets, load_memory, startup, tpch
+from bench import appends, assets, load_memory, many_objects, policies, startup, tpch
 from bench.measure import Figure, Options, describe_machine, markdown_table
 
-BENCHMARKS = {"startup": startup, "tpch": tpch, "assets": assets, "appends": appends, "load_memory": load_memory}
+BENCHMARKS = {
+    "startup": startup,
+    "tpch": tpch,
+    "assets": assets,
+    "appends": appends,
+    "load_memory": load_memory,
+    "many_objects": many_objects,
+    "policies": policies,
+}
 
 
 def main() -> int:

@@ -2,14 +2,16 @@
 
 import pytest
 
-from harness import Instance, Project, unique_name
+from harness import Instance, Project, Team, unique_name
 
 SLOTS = 4
 
 
 @pytest.fixture(scope="session")
 def instance(tmp_path_factory):
-    with Instance(tmp_path_factory.mktemp("shared"), tmp_path_factory.getbasetemp(), WORKER__SLOTS=SLOTS) as shared:
+    # Between them, the tests send far more bad tokens than one address may.
+    settings = {"WORKER__SLOTS": SLOTS, "AUTH__FAILURES_PER_MINUTE": 1_000_000}
+    with Instance(tmp_path_factory.mktemp("shared"), tmp_path_factory.getbasetemp(), **settings) as shared:
         yield shared
 
 
@@ -32,6 +34,11 @@ def lochan(instance, tmp_path):
 @pytest.fixture
 def project(lochan, tmp_path):
     return Project(lochan, tmp_path / "project")
+
+
+@pytest.fixture
+def team(lochan):
+    return Team(lochan)
 
 
 @pytest.fixture

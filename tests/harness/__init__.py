@@ -5,6 +5,7 @@ from harness.http import Api, Reply
 from harness.instance import Instance
 from harness.processes import is_alive, peak_memory_bytes, wait_until
 from harness.project import Project, asset, unique_name
+from harness.team import Group, Person, Team, table_path
 
 # Keeps one core busy until it is cancelled, in constant memory.
 ENDLESS_QUERY = "SELECT max(hash(range)) % 2 = 0 AS even FROM range(1000000000000000)"
@@ -15,13 +16,17 @@ __all__ = [
     "ROOT",
     "Api",
     "Client",
+    "Group",
     "Instance",
     "Output",
+    "Person",
     "Project",
     "Reply",
+    "Team",
     "asset",
     "is_alive",
     "peak_memory_bytes",
+    "table_path",
     "unique_name",
     "wait_until",
 ]

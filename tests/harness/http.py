@@ -2,7 +2,7 @@
 
 import json
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.message import Message
 from http.client import HTTPConnection
 from typing import Any
@@ -21,12 +21,25 @@ class Reply:
     def json(self) -> Any:
         return json.loads(self.body)
 
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
 
 @dataclass(frozen=True)
 class Api:
     url: str
     token: str | None
     prefix: str = "/api/v1"
+    source_address: str = "127.0.0.1"
+
+    @property
+    def root(self) -> "Api":
+        """The routes of the instance."""
+        return replace(self, prefix="/api/v1")
+
+    def within(self, environment: str) -> "Api":
+        return replace(self, prefix=f"/api/v1/environments/{environment}")
 
     def send(self, method: str, path: str, body: object = None) -> Reply:
         """Sends bytes as they are, and any other body as JSON."""
@@ -37,7 +50,8 @@ class Api:
         else:
             content = json.dumps(body).encode()
             headers["Content-Type"] = "application/json"
-        with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE_SECONDS)) as connection:
+        address, source = urlsplit(self.url).netloc, (self.source_address, 0)
+        with closing(HTTPConnection(address, timeout=PATIENCE_SECONDS, source_address=source)) as connection:
             connection.request(method, self.prefix + path, content, headers)
             response = connection.getresponse()
             return Reply(response.status, response.headers, response.read())
@@ -46,5 +60,38 @@ class Api:
         """The JSON answer to a request that must succeed."""
         reply = self.send(method, path, body)
         if reply.status >= 300:
-            raise AssertionError(f"{method} {path} answered {reply.status}: {reply.body.decode(errors='replace')}")
-        return reply.json
+            raise AssertionError(f"{method} {path} answered {reply.status}: {reply.text}")
+        return reply.json if reply.body else None
+
+    def status(self, method: str, path: str, body: object = None) -> int:
+        return self.send(method, path, body).status
+
+    def query(self, sql: str, **fields: object) -> Any:
+        """The status of a query once it has ended, well or badly."""
+        return self.call("POST", "/queries?wait=60", {"sql": sql, "result": {"format": "json"}, **fields})
+
+    def result(self, status: Any) -> list[tuple[Any, ...]]:
+        if status["status"] != "SUCCEEDED":
+            raise AssertionError(f"the query is {status['status']}: {status['error_message']}")
+        text = status.get("result_text")
+        rows = json.loads(text) if text else self.call("GET", f"/queries/{status['id']}/result?format=json")
+        return [tuple(row.values()) for row in rows]
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.result(self.query(sql))
+
+    def column(self, sql: str) -> list[Any]:
+        return [value for (value,) in self.rows(sql)]
+
+    def failure(self, sql: str, **fields: object) -> Any:
+        """The status of a query that must fail."""
+        status = self.query(sql, **fields)
+        if status["status"] != "FAILED":
+            raise AssertionError(f"{sql}\ndid not fail: {status}")
+        return status
+
+    def write(self, table: str, sql: str, mode: str = "create", **options: object) -> Any:
+        status = self.query(sql, target={"table": table, "mode": mode, **options})
+        if status["status"] != "SUCCEEDED":
+            raise AssertionError(f"writing {table} is {status['status']}: {status['error_message']}")
+        return status

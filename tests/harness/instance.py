@@ -2,10 +2,11 @@
 
 import json
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from harness.client import Client
+from harness.client import Client, Word
 from harness.http import Api
 from harness.processes import PATIENCE_SECONDS, children_of, is_alive, wait_until
 
@@ -21,7 +22,13 @@ class Instance:
         self.log = folder / "instance.log"
         self.client = Client(folder / "home")  # Has the profile `local` once the instance has started.
         self.settings = {"REPO_ROOTS": json.dumps([str(repositories or folder)]), **settings}
+        self.options: Sequence[Word] = ()
         self.url = ""
+
+    def with_options(self, *options: Word) -> Self:
+        """Sets further options of `lochan server start`."""
+        self.options = options
+        return self
 
     def __enter__(self) -> Self:
         self.start()
@@ -32,7 +39,7 @@ class Instance:
 
     def start(self) -> None:
         variables = self.client.variables | {f"LOCHAN_{name}": str(value) for name, value in self.settings.items()}
-        command = self.client.command("server", "start", "--data-dir", self.data, "--port", 0)
+        command = self.client.command("server", "start", "--data-dir", self.data, "--port", 0, *self.options)
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=variables)
         try:

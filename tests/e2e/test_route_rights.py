@@ -1,0 +1,373 @@
+"""Walks the route table: each route with no token, with no rights, with every right but its own, and with only that.
+
+A new route fails here until it declares a right and has a line in `CASES`.
+"""
+
+import json
+import re
+import subprocess
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import pytest
+
+from harness import ENDLESS_QUERY, PROGRAMS, Project, Team, asset, unique_name
+
+ADMIN_ONLY = {"MANAGE_GRANT", "MANAGE_GROUP", "MANAGE_TOKEN"}
+ACTIONS = ADMIN_ONLY | {
+    *("READ_ENVIRONMENT", "READ_NAMESPACE", "READ_TABLE", "SUBMIT_QUERY", "CREATE_TABLE", "WRITE_TABLE", "DROP_TABLE"),
+    *("CREATE_NAMESPACE", "MANAGE_NAMESPACE", "DROP_NAMESPACE", "MAINTAIN_TABLE", "MANAGE_CONNECTION", "DEPLOY", "RUN"),
+    *("MANAGE_SECRET", "MANAGE_ENVIRONMENT", "MANAGE_PRINCIPAL", "MINT_TASK_TOKEN", "MANAGE_POLICY", "READ_AUDIT_LOG"),
+    *("READ_QUERY_TEXT", "MANAGE_REPOSITORY", "MANAGE_PACKAGE_INDEX"),
+}
+AUDIENCES = {"none", "any token", "worker token"}
+API = "/api/v1"
+E = API + "/environments/{environment}"
+N = E + "/namespaces/{namespace}"
+T = E + "/namespaces/bronze/tables/{table}"
+
+
+@dataclass(frozen=True)
+class Case:
+    """A request that succeeds. A word in braces is a method of `Objects`.
+
+    The route's right is granted on the narrowest thing that the path names. `also` has the further rights that the
+    request needs, each with its object. `paths` has another path for those of several rights that call for one.
+    """
+
+    method: str
+    path: str
+    body: object = None
+    also: dict[str, str] = field(default_factory=dict)
+    paths: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def route(self):
+        return route_key(self.method, self.path.partition("?")[0].replace("/bronze/", "/{}/"))
+
+
+def route_key(method, path):
+    return f"{method} {re.sub(r'{\w*}', '{}', path)}"
+
+
+READS_TABLE = {"READ_TABLE": "bronze/{table}"}
+DROPS_TABLE = {"DROP_TABLE": "bronze/{table}"}
+READS_ENVIRONMENT = {"READ_ENVIRONMENT": "environment"}
+READS_ASSET = {"READ_TABLE": "silver/built"}
+POLICY = {"principal": "{principal}", "environment": "{environment}", "namespace": "bronze", "table": "{table}"}
+ROWS = b"n\n2\n"
+CASES = [
+    Case("GET", "/healthz"),
+    Case("GET", API + "/info"),
+    Case("GET", API + "/whoami"),
+    # Identities
+    Case("POST", API + "/principals", {"name": "{new_name}", "type": "USER"}),
+    Case("GET", API + "/principals"),
+    Case("GET", API + "/principals/{principal}"),
+    Case("DELETE", API + "/principals/{principal}"),
+    Case("GET", API + "/principals/{me}/permissions"),
+    Case("POST", API + "/principals/{principal}/tokens", {"name": "laptop"}),
+    Case("GET", API + "/principals/{principal}/tokens"),
+    Case("DELETE", API + "/principals/{principal}/tokens/{token}"),
+    Case(
+        "POST",
+        API + "/task-tokens",
+        {"principal": "{me}", "environment": "{environment}", "asset_scope": ["bronze.*"], "ttl_seconds": 60},
+        also=READS_ENVIRONMENT,
+    ),
+    Case("DELETE", API + "/task-tokens/{my_task_token}"),
+    Case("POST", API + "/groups", {"name": "{new_name}"}),
+    Case("GET", API + "/groups"),
+    Case("DELETE", API + "/groups/{group}"),
+    Case("GET", API + "/groups/{group}/members"),
+    Case("PUT", API + "/groups/{group}/members/{principal}"),
+    Case("DELETE", API + "/groups/{group}/members/{member}"),
+    # Grants, policies and the audit log
+    Case("POST", API + "/grants", {"principal": "{principal}", "role": "VIEWER", "kind": "INSTANCE"}),
+    Case("GET", API + "/grants"),
+    Case("DELETE", API + "/grants/{grant}"),
+    Case("POST", API + "/row-filters", POLICY | {"expression": "n > 0"}, also=READS_TABLE),
+    Case("GET", API + "/row-filters"),
+    Case("DELETE", API + "/row-filters/{row_filter}"),
+    Case("POST", API + "/column-masks", POLICY | {"column": "n", "expression": "NULL"}, also=READS_TABLE),
+    Case("GET", API + "/column-masks"),
+    Case("DELETE", API + "/column-masks/{mask}"),
+    Case("GET", API + "/audit-events"),
+    # Environments and their secrets
+    Case("POST", API + "/environments", {"name": "{new_name}", "storage": {"root": "file://{folder}/{new_name}"}}),
+    Case("GET", API + "/environments"),
+    Case("GET", E),
+    Case("PATCH", E, {"is_protected": False}),
+    Case("GET", E + "/search?q=built", also=READS_ASSET),
+    Case("POST", E + "/secrets", {"name": "{new_name}", "values": {"key": "value"}}),
+    Case("GET", E + "/secrets"),
+    Case("PATCH", E + "/secrets/{secret}", {"values": {"key": "another"}}),
+    Case("PUT", E + "/secrets/{secret}/use", {"use": "environment"}),
+    Case("DELETE", E + "/secrets/{secret}"),
+    # Namespaces and tables
+    Case("POST", E + "/namespaces", {"path": "gold.{new_name}"}, also={"CREATE_NAMESPACE": "gold"}),
+    Case("GET", E + "/namespaces", also={"READ_NAMESPACE": "gold"}),
+    Case("GET", N),
+    Case("DELETE", N),
+    Case("POST", N + "/tables", {"name": "t", "schema": [{"name": "n", "type": "int"}]}),
+    Case("GET", N + "/tables"),
+    Case("GET", T),
+    Case("GET", T + "/health"),
+    Case("PATCH", T, {"description": "Numbers."}, also=DROPS_TABLE),
+    Case("PUT", T + "/columns/{column}/description", {"description": "A number."}, also=DROPS_TABLE),
+    Case("DELETE", T),
+    Case("POST", T + "/load?mode=append&wait=60", ROWS, paths={"CREATE_TABLE": N + "/tables/t/load?wait=60"}),
+    Case(
+        "POST",
+        T + "/data?format=csv",
+        ROWS,
+        paths={"CREATE_TABLE": N + "/tables/t/data?format=csv&create_missing=true"},
+    ),
+    Case(
+        "PUT", T + "/data?format=csv", ROWS, paths={"CREATE_TABLE": N + "/tables/t/data?format=csv&create_missing=true"}
+    ),
+    # Queries
+    Case("POST", E + "/queries?wait=60", {"sql": "SELECT 1"}),
+    Case("GET", E + "/queries"),
+    Case("GET", E + "/queries/{my_query}"),
+    Case("GET", E + "/queries/{my_query}/result"),
+    Case("POST", E + "/queries/{my_query}/cancel"),
+    # Projects
+    Case("POST", API + "/repositories", {"name": "{new_name}", "kind": "local", "url": "{folder}"}),
+    Case("GET", API + "/repositories"),
+    Case("GET", API + "/repositories/{repository}"),
+    Case("PATCH", API + "/repositories/{spare_repository}", {"default_ref": "main"}),
+    Case("DELETE", API + "/repositories/{spare_repository}"),
+    Case("POST", E + "/deploys?wait=60", {"repository": "{repository}", "kind": "dry_run"}),
+    Case(
+        "POST",
+        E + "/builds?wait=60",
+        {
+            "repository": "{new_name}",
+            "files": [
+                {"path": "lochan.yaml", "content": "repo: {new_name}"},
+                {"path": "assets/gold/{new_name}.sql", "content": "SELECT 1 AS n"},
+            ],
+        },
+    ),
+    Case("GET", E + "/deploys"),
+    Case("GET", E + "/deploys/{my_deploy}"),
+    Case("GET", E + "/deployments"),
+    Case("PUT", E + "/deployments/{repository}/run-as", {"principal": "{service_account}"}),
+    Case("DELETE", E + "/deployments/{repository}/run-as"),
+    Case("GET", E + "/project-versions/{version}"),
+    # Runs
+    Case("POST", E + "/runs?wait=60", {"repository": "{bound_repository}", "select": ["silver.built"]}),
+    Case("GET", E + "/runs"),
+    Case("GET", E + "/runs/{run}"),
+    Case("POST", E + "/runs/{endless_run}/cancel?wait=60"),
+    Case("GET", E + "/runs/{run}/tasks/{asset}/log", also=READS_ASSET),
+    Case("GET", E + "/runs/{run}/checks"),
+    Case("GET", E + "/checks"),
+    Case(
+        "POST",
+        E + "/runs/{run}/checks/rows?wait=60",
+        {"check": "silver.built/not_null_n"},
+        also=READS_ASSET | READS_ENVIRONMENT,
+    ),
+    # The worker's token never leaves the instance, so every other test is what calls these with it.
+    Case("POST", API + "/workers/{new_name}/heartbeat"),
+    Case("POST", API + "/workers/{new_name}/claim"),
+    Case("POST", API + "/leases/{new_name}/resolve"),
+    Case("POST", API + "/leases/{new_name}/progress"),
+    Case("POST", API + "/leases/{new_name}/finish"),
+]
+
+
+class World:
+    """What the cases share: an environment with a project that has run."""
+
+    def __init__(self, instance, folder):
+        self.team = Team(instance.new_environment(unique_name("env"), folder))
+        self.project = Project(self.team.admin, folder / "project")
+        built = asset("SELECT 1 AS n", tests=[{"not_null": "n"}])
+        self.deploy = self.project.deploy({"assets/silver/built.sql": built, "assets/silver/slow.sql": ENDLESS_QUERY})
+        self.run = self.project.run("--select", "silver.built")
+        self.service_account = self.team.person("DATA_ENGINEER", kind="SERVICE_ACCOUNT")
+        self.group_without = cache(self._group_without)
+
+    def _group_without(self, right):
+        group = self.team.group()
+        for action in ACTIONS - set(right.split(" or ")):
+            self.team.grant(group, action, "instance")
+        return group
+
+    def end_runs(self):
+        for run in self.team.api.call("GET", "/runs?status=queued&status=running"):
+            self.team.api.send("POST", f"/runs/{run['id']}/cancel?wait=60")
+
+
+class Objects:
+    """Makes each object that a case names, once. Those called `my_…` belong to the caller."""
+
+    def __init__(self, world, caller):
+        self.world, self.team, self.caller = world, world.team, caller
+        self.made = {
+            "me": caller.name,
+            "new_name": unique_name("new"),
+            "environment": world.team.environment,
+            "folder": world.project.folder,
+            "repository": world.project.name,
+            "version": world.deploy["project_version_id"],
+            "run": world.run["id"],
+            "service_account": world.service_account.name,
+            "asset": "silver.built",
+            "column": "n",
+        }
+
+    def __getitem__(self, name):
+        if name not in self.made:
+            self.made[name] = getattr(self, name)()
+        return self.made[name]
+
+    def fill(self, template):
+        if isinstance(template, dict):
+            return {key: self.fill(value) for key, value in template.items()}
+        if isinstance(template, list):
+            return [self.fill(value) for value in template]
+        return template.format_map(self) if isinstance(template, str) else template
+
+    def principal(self):
+        return self.team.person().name
+
+    def token(self):
+        return self.team.root.call("GET", self.fill("/principals/{principal}/tokens"))[0]["key_id"]
+
+    def group(self):
+        return self.team.group().name
+
+    def member(self):
+        self.team.root.call("PUT", self.fill("/groups/{group}/members/{principal}"))
+        return self["principal"]
+
+    def grant(self):
+        return self.team.grant(self.team.person(), "VIEWER").rpartition("/")[2]
+
+    def row_filter(self):
+        return self.team.row_filter(self.team.person(), self.fill("bronze.{table}"), "n > 0").rpartition("/")[2]
+
+    def mask(self):
+        return self.team.mask(self.team.person(), self.fill("bronze.{table}"), "n", "NULL").rpartition("/")[2]
+
+    def secret(self):
+        return self.team.api.call("POST", "/secrets", {"name": self["new_name"], "values": {"key": "value"}})["name"]
+
+    def namespace(self):
+        return self.team.api.call("POST", "/namespaces", {"path": self["new_name"]})["path"]
+
+    def table(self):
+        self.team.api.write(self.fill("bronze.{new_name}"), "SELECT 1 AS n")
+        return self["new_name"]
+
+    def spare_repository(self):
+        body = self.fill({"name": "{new_name}", "kind": "local", "url": "{folder}"})
+        return self.team.root.call("POST", "/repositories", body)["name"]
+
+    def bound_repository(self):
+        self.team.api.call("PUT", self.fill("/deployments/{repository}/run-as"), self.world.service_account.subject)
+        return self["repository"]
+
+    def endless_run(self):
+        return self.team.api.call("POST", "/runs", {"repository": self["repository"], "select": ["silver.slow"]})["id"]
+
+    def my_task_token(self):
+        body = {"principal": "{me}", "environment": "{environment}", "asset_scope": ["bronze.*"], "ttl_seconds": 600}
+        return self.team.root.call("POST", "/task-tokens", self.fill(body))["key_id"]
+
+    def my_query(self):
+        return self._submit_as_caller("SUBMIT_QUERY", "/queries", {"sql": "SELECT 1"})
+
+    def my_deploy(self):
+        return self._submit_as_caller("DEPLOY", "/deploys", {"repository": self["repository"], "kind": "dry_run"})
+
+    def _submit_as_caller(self, action, route, body):
+        grant = self.team.grant(self.caller, action)
+        submitted = self.caller.api.call("POST", f"{route}?wait=60", body)
+        self.team.revoke(grant)
+        return submitted["id"]
+
+
+@pytest.fixture(scope="module")
+def rights():
+    routes = json.loads(subprocess.check_output([PROGRAMS / "lochand", "routes"]))
+    return {route_key(route["method"], route["path"]): route["right"] for route in routes}
+
+
+@pytest.fixture(scope="module")
+def shared_world(instance, tmp_path_factory):
+    return World(instance, tmp_path_factory.mktemp("routes"))
+
+
+@pytest.fixture
+def world(shared_world):
+    yield shared_world
+    shared_world.end_runs()
+
+
+def narrowest_object(path):
+    for prefix, on in ((T, "bronze/{table}"), (N, "{namespace}"), (E, "environment")):
+        if path.startswith(prefix):
+            return on
+    return "instance"
+
+
+def test_every_route_has_a_case_and_a_known_right(rights):
+    assert sorted(rights) == sorted(case.route for case in CASES)
+    unknown = {route: right for route, right in rights.items() if not set(right.split(" or ")) <= ACTIONS | AUDIENCES}
+    assert unknown == {}
+
+
+def test_few_routes_need_no_grant(rights):
+    assert [route for route, right in rights.items() if right == "none"] == ["GET /healthz"]
+    open_routes = {route.replace(API, "") for route, right in rights.items() if right == "any token"}
+    assert open_routes == {
+        *("GET /info", "GET /whoami", "GET /environments", "GET /principals/{}/permissions"),
+        *("GET /environments/{}/search", "GET /environments/{}/namespaces", "POST /environments/{}/namespaces"),
+    }
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.route.replace(API, ""))
+def test_a_route_needs_its_right_and_no_more(world, rights, case):
+    for choice in rights[case.route].split(" or "):
+        walk(world, replace(case, path=case.paths.get(choice, case.path)), rights[case.route], choice)
+
+
+def walk(world, case, declared, right):
+    team, caller = world.team, world.team.person()
+    objects = Objects(world, caller)
+    path, body = objects.fill(case.path), objects.fill(case.body)
+
+    def send(token=caller.api.token, path=path):
+        return replace(caller.api, token=token, prefix="").send(case.method, path, body)
+
+    assert send(token=None).status == (200 if right == "none" else 401)
+    if right == "worker token":
+        assert [send().status, send(token=team.api.token).status] == [401, 401]
+        return
+
+    if case.path.startswith(E):
+        absent = unique_name("env")
+        hidden, missing = send(), send(path=path.replace(team.environment, absent))
+        assert (hidden.status, hidden.text) == (404, missing.text.replace(absent, team.environment))
+    elif right in ACTIONS:
+        assert send().status == 403
+
+    if right in ACTIONS:
+        membership = f"/groups/{world.group_without(declared).name}/members/{caller.name}"
+        team.root.call("PUT", membership)
+        is_hidden = right in ("READ_NAMESPACE", "READ_TABLE") and case.path.startswith((N, T))
+        assert send().status == (404 if is_hidden else 403), f"with every action but {declared}"
+        team.revoke(membership)
+        team.grant(caller, "ADMIN" if right in ADMIN_ONLY else right, objects.fill(narrowest_object(case.path)))
+    for action, on in case.also.items():
+        assert send().status in (403, 404), f"without {action}"
+        team.grant(caller, action, objects.fill(on))
+    reply = send()
+    assert reply.status < 300, f"with {right}: {reply.text}"
+    if reply.status == 202:
+        assert reply.json["status"].lower() == ("cancelled" if "cancel" in path else "succeeded"), reply.text
