@@ -54,6 +54,17 @@ std::string choice_setting(std::string_view name, const std::vector<std::string>
   return chosen.value_or(choices.front());
 }
 
+void read_care(Settings& s) {
+  s.undo_days = small_setting("TABLES__UNDO_DAYS", 0, 365, s.undo_days);
+  s.expiry_warning_days = small_setting("TABLES__EXPIRY_WARNING_DAYS", 0, 3650, s.expiry_warning_days);
+  s.expiries_per_sweep_max = small_setting("TABLES__MAX_EXPIRIES_PER_SWEEP", 1, 10'000, s.expiries_per_sweep_max);
+  s.sweep_interval = time_setting("CARE__SWEEP_SECONDS", s.sweep_interval);
+  s.maintenance_timeout = time_setting("RUN__MAINTENANCE_TIMEOUT", s.maintenance_timeout);
+  s.care_delay = time_setting("CARE__DELAY_SECONDS", s.care_delay.value_or(Seconds()));
+  if (choice_setting("CARE__ENABLED", {"true", "false"}) == "false") s.care_delay.reset();
+  s.storage_cache_bytes = size_setting("STORAGE__CACHE_BYTES").value_or(s.storage_cache_bytes);
+}
+
 void read_governance(Settings& s) {
   constexpr int many = 1'000'000;
   s.reads_keep_days = small_setting("TABLE_READS__KEEP_DAYS", 1, 3650, s.reads_keep_days);
@@ -136,7 +147,7 @@ Settings Settings::from_variables() {
     throw Error(ErrorKind::config, "LOCHAN_RUN__RENEW_SECONDS must be less than LOCHAN_RUN__LEASE_SECONDS.");
   }
   s.retries_max = small_setting("RUN__MAX_RETRIES", 0, 10'000, s.retries_max);
-  s.undo_days = small_setting("TABLES__UNDO_DAYS", 0, 365, s.undo_days);
+  read_care(s);
   read_governance(s);
   return s;
 }

@@ -32,6 +32,12 @@ struct Settings {
   Seconds renew{20};
   int retries_max = 5;
   int undo_days = 7;
+  int expiry_warning_days = 7;
+  int expiries_per_sweep_max = 100;
+  Seconds sweep_interval{3600};
+  Seconds maintenance_timeout{1800};
+  std::optional<Seconds> care_delay = Seconds(60);  // Absent: tables are maintained only when asked.
+  std::int64_t storage_cache_bytes = 256 << 20;
   int reads_keep_days = 90;
   int reads_default_days = 30;
   std::int64_t task_token_seconds_max = 86'400;

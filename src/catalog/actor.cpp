@@ -12,13 +12,15 @@ Actor Actor::load(Transaction& transaction, const std::string& principal_id, con
           .environment = Environment::of(
               transaction.row("SELECT id, name, storage_root FROM environments WHERE id = ?1", {environment_id})),
           .is_bound_run = flag_of(standing, "is_bound_run"),
-          .break_glass_reason = text_or(standing, "break_glass_reason")};
+          .break_glass_reason = text_or(standing, "break_glass_reason"),
+          .is_care = flag_of(standing, "is_care")};
 }
 
 Json Actor::standing() const {
   return {{"task_token_id", caller.task_token_id()},
           {"is_bound_run", is_bound_run},
-          {"break_glass_reason", break_glass_reason}};
+          {"break_glass_reason", break_glass_reason},
+          {"is_care", is_care}};
 }
 
 access::Scope Actor::scope(std::string namespace_path) const {
@@ -35,7 +37,7 @@ access::Scope Actor::table_scope(const TableName& name, std::string table_id) co
 
 void Actor::audit(Transaction& transaction, std::string_view event_type, const TableName& subject,
                   const Json& detail) const {
-  access::audit(transaction, event_type, caller.id, table_scope(subject), detail);
+  access::audit(transaction, event_type, is_care ? "" : caller.id, table_scope(subject), detail);
 }
 
 }  // namespace lochan::catalog

@@ -15,6 +15,7 @@ struct Environment {
   std::string storage_root;  // With no slash at the end.
 
   static Environment of(const Json& row);
+  [[nodiscard]] std::string managed_folder() const { return storage_root + "/managed"; }  // All that we may delete.
   [[nodiscard]] access::Scope scope() const { return {.environment_id = id, .environment = name}; }
 };
 
@@ -25,6 +26,9 @@ struct Actor {
   // Either of these lets a write into a protected environment.
   bool is_bound_run = false;  // A run of the deployed version, as its service account.
   std::string break_glass_reason;
+  bool is_care = false;  // Maintenance that nobody asked for. It needs no right, and is audited under no name.
+
+  int expiry_warning_days = 7;
 
   // Queued work keeps its `standing`: all about its actor that the two ids do not tell.
   static Actor load(Transaction& transaction, const std::string& principal_id, const std::string& environment_id,

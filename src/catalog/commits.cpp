@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <format>
 
+#include <ranges>
+#include <set>
 #include "base/clock.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "catalog/external.h"
 #include "catalog/namespaces.h"
 #include "catalog/protection.h"
+#include "catalog/retention.h"
 #include "catalog/search.h"
+#include "catalog/versions.h"
 #include "iceberg/commit.h"
 #include "iceberg/snapshot_writer.h"
 
@@ -19,65 +24,14 @@ using access::Action;
 
 constexpr std::size_t declared_columns_max = 1000;
 
-Error changed_meanwhile(const TableName& name) {
-  return {ErrorKind::commit_conflict, std::format("Someone else changed {} meanwhile.", name.dotted()), "Try again."};
+// Work that was queued before its environment was deleted must not change what a restore brings back.
+void require_environment_alive(Transaction& transaction, const Environment& environment) {
+  if (!transaction.row("SELECT id FROM environments WHERE id = ?1 AND deleted_at IS NULL", {environment.id}).is_null())
+    return;
+  throw Error(ErrorKind::not_found, std::format("The environment '{}' was deleted meanwhile.", environment.name));
 }
 
 std::string_view operation_on(const std::optional<Table>& table) { return table ? "write_table" : "create_table"; }
-
-// A table's next version, written but not yet pointed to.
-struct Version {
-  std::string id;
-  Json columns = Json::object();  // Of its row in the metastore.
-  std::shared_ptr<const iceberg::TableMetadata> metadata;
-  std::vector<std::string> obsolete_files;
-};
-
-Version next_view(const std::optional<Table>& current, const Json& view) {
-  return {.id = current ? current->id : new_id(),
-          .columns = {{"kind", "VIEW"},
-                      {"view_sql", text_of(view, "sql")},
-                      {"view_reads", texts_of(view, "reads")},
-                      {"columns", list_of(view, "columns")},
-                      {"last_write_at", iso_now()}}};
-}
-
-Version next_table(Lake& lake, const Actor& actor, const TableName& name, const std::optional<Table>& current,
-                   const Json& change) {
-  Version version{.id = text_of(change, "table_id")};
-  if (current && current->id != version.id) throw changed_meanwhile(name);
-  const auto base = current ? lake.metadata(*current)
-                            : std::make_shared<const iceberg::TableMetadata>(iceberg::empty_metadata(
-                                  version.id, table_location(actor.environment, name, version.id)));
-  iceberg::check_requirements(current ? base.get() : nullptr, list_of(change, "requirements"));
-  if (list_of(change, "updates").empty()) {
-    if (!current) throw changed_meanwhile(name);
-    return version;
-  }
-
-  auto metadata = std::make_shared<iceberg::TableMetadata>(iceberg::apply_updates(*base, change["updates"], now_ms()));
-  if (metadata->uuid != base->uuid || metadata->location != base->location) {
-    throw Error(ErrorKind::invalid, "A commit cannot change a table's id or location.");
-  }
-  const std::string previous = current ? text_of(current->row, "metadata_location") : "";
-  if (current) version.obsolete_files = iceberg::record_previous_metadata(*metadata, previous, base->last_updated_ms);
-  const std::string location = iceberg::metadata_file_location(*metadata, previous);
-  lake.store.write(location, iceberg::serialize_metadata(*metadata));
-
-  const iceberg::Snapshot* snapshot = metadata->current_snapshot();
-  const auto total = [&](const char* key) { return snapshot != nullptr ? or_null(snapshot->count(key)) : Json(0); };
-  version.columns = {{"kind", "TABLE"},
-                     {"location", metadata->location},
-                     {"metadata_location", location},
-                     {"columns", iceberg::schema_to_json(metadata->schema())},
-                     {"snapshot_id", snapshot != nullptr ? Json(snapshot->id) : Json()},
-                     {"row_count", total("total-records")},
-                     {"size_bytes", total("total-files-size")},
-                     {"file_count", total("total-data-files")},
-                     {"last_write_at", snapshot != nullptr ? Json(iso_now()) : Json()}};
-  version.metadata = std::move(metadata);
-  return version;
-}
 
 // Only a task sets or clears the kept mark. Anyone's write publishes a table that had nothing to show.
 void set_state(Json& columns, const WriteTarget& target, const std::optional<Table>& current, const Json& change) {
@@ -85,35 +39,20 @@ void set_state(Json& columns, const WriteTarget& target, const std::optional<Tab
     columns["state"] = text_or(change, "state", table_state::published);
     columns["kept_by"] = text_of(columns, "state") == table_state::kept ? Json(target.repository) : Json();
     columns["project_docs"] = target.project_docs;
-  } else if (!current || current->state() == table_state::not_published) {
+  } else if (!current || (current->state() == table_state::not_published && !target.is_maintenance)) {
     columns["state"] = table_state::published;
   }
-}
-
-void insert_table(Transaction& transaction, const Actor& actor, const TableName& name, const Version& version) {
-  Json parent = find_namespace(transaction, actor.environment, name.namespace_path);
-  if (parent.is_null()) parent = create_namespace(transaction, actor, name.namespace_path, Json::object());
-  Json columns = {{"id", version.id},
-                  {"environment_id", actor.environment.id},
-                  {"key", name.key()},
-                  {"namespace_key", to_lower(name.namespace_path)},
-                  {"namespace", parent["path"]},
-                  {"name", name.name},
-                  {"owner_id", actor.caller.id},
-                  {"created_at", iso_now()}};
-  columns.update(version.columns);
-  transaction.insert("tables", columns);
-  actor.audit(transaction, "TABLE_CREATED", name, {{"table_id", version.id}, {"kind", columns["kind"]}});
 }
 
 void record_write(Transaction& transaction, const Actor& actor, const WriteTarget& target, const Version& version,
                   const Json& change) {
   const Json& snapshot_id = field(version.columns, "snapshot_id");
-  if (snapshot_id.is_null() && !change.contains("view")) return;
+  if (target.is_maintenance || !version.columns.contains("last_write_at")) return;
   actor.audit(transaction, "TABLE_WRITE", target.name,
               {{"table_id", version.id},
                {"snapshot_id", snapshot_id},
                {"written_by", target.written_by},
+               {"operation", field(change, "operation")},
                {"watermark", field(change, "watermark")}});
   for (const Json& source : list_of(change, "sources")) {
     transaction.insert("lineage", {{"source_id", text_of(source, "id")},
@@ -125,6 +64,48 @@ void record_write(Transaction& transaction, const Actor& actor, const WriteTarge
   }
 }
 
+void publish(Transaction& transaction, const Actor& actor, const TableCommit& commit,
+             const std::optional<Table>& current, const Version& version) {
+  const auto& [target, change] = commit;
+  const auto latest = check_writable(transaction, actor, target);
+  const auto pointer = [](const auto& table) { return table ? pick(table->row, {"id", "metadata_location"}) : Json(); };
+  if (pointer(latest) != pointer(current)) throw changed_meanwhile(target.name);
+  if (!target.is_maintenance) admit_write(transaction, actor, operation_on(current), target.name);
+  if (change.contains("external"))
+    require_unclaimed_folder(transaction, actor.environment, text_of(version.columns, "location"));
+  if (!current) insert_table(transaction, actor, target.name, version);
+  if (current && !version.columns.empty()) transaction.update("tables", version.id, version.columns);
+  const auto changes = [&](const char* key) {
+    return version.columns.contains(key) && version.columns[key] != latest->row[key];
+  };
+  if (!latest || changes("columns") || changes("project_docs")) index_for_search(transaction, version.id);
+  if (latest && !target.is_maintenance && (changes("columns") || changes("layout")) && latest->is_managed()) {
+    actor.audit(transaction, "TABLE_ALTERED", target.name,
+                {{"table_id", version.id}, {"written_by", target.written_by}});
+  }
+  for (const auto& snapshot : version.retired_snapshots) {
+    transaction.insert("retired_snapshots",
+                       {{"table_id", version.id}, {"snapshot", snapshot->json}, {"retired_at", iso_now()}});
+  }
+  record_write(transaction, actor, target, version, change);
+}
+
+// In the order of their addresses, so that two commits never wait for each other.
+std::vector<std::unique_lock<std::mutex>> take_turns(Lake& lake, std::span<const TableCommit> commits) {
+  std::set<std::string> names;
+  std::set<std::mutex*> mutexes;
+  for (const TableCommit& each : commits) {
+    if (!names.insert(each.target.name.key()).second) {
+      throw Error(ErrorKind::invalid, std::format("The transaction changes {} twice.", each.target.name.dotted()));
+    }
+    mutexes.insert(&lake.commit_mutex(each.target.name));
+  }
+  std::vector<std::unique_lock<std::mutex>> turns;
+  turns.reserve(mutexes.size());
+  for (std::mutex* mutex : mutexes) turns.emplace_back(*mutex);
+  return turns;
+}
+
 }  // namespace
 
 WriteTarget WriteTarget::from_json(const Json& json) {
@@ -132,25 +113,34 @@ WriteTarget WriteTarget::from_json(const Json& json) {
           .written_by = text_of(json, "written_by"),
           .creates_namespace = flag_of(json, "creates_namespace"),
           .repository = text_or(json, "repository"),
-          .project_docs = field(json, "project_docs")};
+          .project_docs = field(json, "project_docs"),
+          .retention = field(json, "retention"),
+          .must_exist = flag_of(json, "must_exist"),
+          .is_maintenance = flag_of(json, "is_maintenance")};
 }
 
 Json WriteTarget::to_json() const {
-  return {{"name", name.dotted()},
-          {"written_by", written_by},
-          {"creates_namespace", creates_namespace},
-          {"repository", repository},
-          {"project_docs", project_docs}};
+  return {{"name", name.dotted()},    {"written_by", written_by},        {"creates_namespace", creates_namespace},
+          {"repository", repository}, {"project_docs", project_docs},    {"retention", retention},
+          {"must_exist", must_exist}, {"is_maintenance", is_maintenance}};
 }
 
 std::optional<Table> check_writable(Transaction& transaction, const Actor& actor, const WriteTarget& target) {
   const TableName& name = target.name;
+  require_environment_alive(transaction, actor.environment);
   auto table = find_table(transaction, actor.environment, name.dotted());
+  if (!table && (target.must_exist || target.is_maintenance)) throw table_not_found(transaction, actor, name.dotted());
+  if (target.is_maintenance) {
+    if (!actor.is_care && !table->allows(actor, Action::maintain_table))
+      throw table_refusal(transaction, actor, Action::maintain_table, name);
+    require_managed(*table);
+    return table;
+  }
   const access::Scope scope = actor.table_scope(name, table ? table->id : "");
   if (const Action needed = table ? Action::write_table : Action::create_table; !actor.caller.may(needed, scope)) {
     // Whoever may create tables here is bound to learn that a name is taken.
-    if (actor.caller.may(Action::create_table, scope)) throw actor.caller.refusal(needed, scope);
-    throw table_refusal(transaction, actor, Action::write_table, name);
+    if (actor.caller.may(Action::create_table, scope) && !target.must_exist) throw actor.caller.refusal(needed, scope);
+    throw table_refusal(transaction, actor, needed, name);
   }
   check_protection(transaction, actor, operation_on(table), name);
   if (!table) {
@@ -164,53 +154,70 @@ std::optional<Table> check_writable(Transaction& transaction, const Actor& actor
 std::string table_location(const Environment& environment, const TableName& name, const std::string& table_id) {
   std::string label = name.key().substr(0, 100);
   std::ranges::replace_if(label, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.'; }, '_');
-  return std::format("{}/managed/{}-{}", environment.storage_root, label, table_id);
+  return std::format("{}/{}-{}", environment.managed_folder(), label, table_id);
+}
+
+std::string id_in_location(const std::string& location) {
+  constexpr std::string_view shape = "-00000000-0000-0000-0000-000000000000";
+  const std::string_view end =
+      std::string_view(location).substr(location.size() - std::min(location.size(), shape.size()));
+  const bool fits = std::ranges::equal(end, shape, [](char c, char wanted) {
+    return wanted == '-' ? c == '-' : std::string_view("0123456789abcdef").contains(c);
+  });
+  return fits ? std::string(end.substr(1)) : "";
 }
 
 void commit(Lake& lake, const Actor& actor, const WriteTarget& target, const Json& change,
             const std::function<void(Transaction&)>& also) {
-  const std::scoped_lock turn(lake.commit_mutex(target.name));
-  const auto current =
-      lake.metastore.read([&](Transaction& transaction) { return check_writable(transaction, actor, target); });
-  const bool is_view = change.contains("view");
-  if (current && current->is_view() != is_view) throw changed_meanwhile(target.name);
-  Version version =
-      is_view ? next_view(current, change["view"]) : next_table(lake, actor, target.name, current, change);
-  set_state(version.columns, target, current, change);
+  commit(lake, actor, std::array{TableCommit{.target = target, .change = change}}, also);
+}
 
+void commit(Lake& lake, const Actor& actor, std::span<const TableCommit> commits,
+            const std::function<void(Transaction&)>& also) {
+  const auto turns = take_turns(lake, commits);
+  std::vector<std::optional<Table>> currents;
+  std::vector<Version> versions;
   bool is_refused = true;
   try {
+    lake.metastore.read([&](Transaction& transaction) {
+      for (const TableCommit& each : commits) currents.push_back(check_writable(transaction, actor, each.target));
+    });
+    for (const auto& [each, current] : std::views::zip(commits, currents)) {
+      Version& version = versions.emplace_back(next_version(lake, actor, each, current));
+      set_state(version.columns, each.target, current, each.change);
+      if (!current) version.columns["retention"] = each.target.retention;
+    }
     lake.metastore.write([&](Transaction& transaction) {
-      const auto latest = check_writable(transaction, actor, target);
-      const auto pointer = [](const auto& table) {
-        return table ? pick(table->row, {"id", "metadata_location"}) : Json();
-      };
-      if (pointer(latest) != pointer(current)) throw changed_meanwhile(target.name);
-      admit_write(transaction, actor, operation_on(current), target.name);
-      if (!current) insert_table(transaction, actor, target.name, version);
-      if (current && !version.columns.empty()) transaction.update("tables", version.id, version.columns);
-      const auto changes = [&](const char* key) {
-        return version.columns.contains(key) && version.columns[key] != latest->row[key];
-      };
-      if (!latest || changes("columns") || changes("project_docs")) index_for_search(transaction, version.id);
-      record_write(transaction, actor, target, version, change);
+      for (const auto& [each, current, version] : std::views::zip(commits, currents, versions)) {
+        publish(transaction, actor, each, current, version);
+      }
       also(transaction);
       is_refused = false;
     });
   } catch (const Error& error) {
     if (is_refused) {
-      if (version.metadata) lake.store.discard(text_of(version.columns, "metadata_location"));
+      for (const Version& version : versions) {
+        if (!version.written_file.empty()) lake.store.discard(version.written_file);
+      }
       throw;
     }
     // A COMMIT that fails may still have landed, so nobody may delete a file on our word.
     throw Error(ErrorKind::unreachable, std::format("The commit may or may not have landed. {}", error.what()),
                 error.hint());
   }
-  if (version.metadata) lake.remember(text_of(version.columns, "metadata_location"), version.metadata);
-  for (const std::string& file : version.obsolete_files) lake.store.discard(file);
+  for (const Version& version : versions) {
+    if (version.metadata) lake.remember(version.written_file, version.metadata);
+    for (const std::string& file : version.obsolete_files) lake.store.discard(file);
+  }
 }
 
-Json create_empty_table(Lake& lake, const Actor& actor, const TableName& name, const Json& columns) {
+Json retention_at_creation(const Actor& actor, const Json& request) {
+  const auto days = optional_integer(request, "expire_after_days");
+  return days ? retention_rule(actor, {{"days", *days}}) : Json();
+}
+
+Json create_empty_table(Lake& lake, const Actor& actor, const TableName& name, const Json& request) {
+  const Json& columns = list_of(request, "schema");
   if (columns.size() > declared_columns_max) {
     throw Error(ErrorKind::invalid,
                 std::format("A table can be declared with at most {} columns.", declared_columns_max));
@@ -222,13 +229,15 @@ Json create_empty_table(Lake& lake, const Actor& actor, const TableName& name, c
                       .required = !flag_of(column, "nullable", true)});
   }
   const std::string id = new_id();
-  const iceberg::TableChange change{.schema = iceberg::new_table_schema(std::move(fields)), .write_snapshot = false};
-  iceberg::ManifestCache unused;
+  const iceberg::TableChange change{.schema = iceberg::new_table_schema(std::move(fields)),
+                                    .layout = iceberg::LayoutRequest::from_json(request),
+                                    .write_snapshot = false};
+
   const auto base = iceberg::empty_metadata(id, table_location(actor.environment, name, id));
-  const iceberg::Commit planned = iceberg::plan_commit(lake.store, unused, base, change, now_ms()).commit;
+  const iceberg::Commit planned = iceberg::plan_commit(lake.store, lake.manifests, base, change, now_ms()).commit;
   Json shown;
   try {
-    commit(lake, actor, {.name = name},
+    commit(lake, actor, WriteTarget{.name = name, .retention = retention_at_creation(actor, request)},
            {{"table_id", id}, {"requirements", planned.requirements}, {"updates", planned.updates}},
            [&](Transaction& transaction) { shown = show_table(transaction, actor, table_by_id(transaction, id)); });
   } catch (const Error& error) {

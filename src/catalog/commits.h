@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include <span>
 #include "catalog/lake.h"
 
 namespace lochan::catalog {
@@ -14,6 +15,10 @@ struct WriteTarget {
   bool creates_namespace = false;
   std::string repository;  // Of a task.
   Json project_docs;       // Of a task: {description, columns}.
+  Json retention;          // The rule for a new table.
+  bool must_exist = false;
+  bool is_maintenance = false;  // Takes MAINTAIN_TABLE, passes protection, and counts as no write.
+  bool is_outside = false;      // From another engine, so nothing in it is taken on trust.
 
   static WriteTarget from_json(const Json& json);
   [[nodiscard]] Json to_json() const;
@@ -25,16 +30,32 @@ std::optional<Table> check_writable(Transaction& transaction, const Actor& actor
 // Where a new table's files go.
 std::string table_location(const Environment& environment, const TableName& name, const std::string& table_id);
 
+// The table id that ends a folder's name, or empty.
+std::string id_in_location(const std::string& location);
+
+struct TableCommit {
+  WriteTarget target;
+  Json change;
+};
+
 // The one path by which tables and views change. `change` is one of
-//   {table_id, requirements, updates, state, sources}, with requirements and updates as in the Iceberg REST spec, and
+//   {table_id, requirements, updates, state, sources}, with requirements and updates as in the Iceberg REST spec,
 //   {view: {sql, columns, reads}, sources},
+//   {foreign_view: id, requirements, updates}, for an Iceberg view, and
+//   {external: {files, schema}},
 // where `sources` lists {id, snapshot_id} of the tables read. The new metadata is flushed first; then the pointer, the
 // audit event, the lineage and whatever `also` does change in one transaction, or none of them does. Throws
 // `commit_conflict` if someone else came first.
 void commit(Lake& lake, const Actor& actor, const WriteTarget& target, const Json& change,
             const std::function<void(Transaction&)>& also);
+// The same for several tables, all or none.
+void commit(Lake& lake, const Actor& actor, std::span<const TableCommit> commits,
+            const std::function<void(Transaction&)>& also);
 
-// `columns` lists {name, type, nullable}.
-Json create_empty_table(Lake& lake, const Actor& actor, const TableName& name, const Json& columns);
+// `request` is {schema: [{name, type, nullable}], partition_by, sort_by, expire_after_days}.
+Json create_empty_table(Lake& lake, const Actor& actor, const TableName& name, const Json& request);
+
+// The rule that a request's `expire_after_days` asks for, or null.
+Json retention_at_creation(const Actor& actor, const Json& request);
 
 }  // namespace lochan::catalog

@@ -9,13 +9,24 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/namespaces.h"
+#include "catalog/protection.h"
+#include "catalog/secrets.h"
+#include "storage/cloud.h"
 
 namespace lochan::catalog {
 namespace {
 
 Json environment_json(const Json& row) {
-  return pick(row, {"name", "storage_root", "storage_options", "storage_secret_ref", "is_protected", "properties",
-                    "retention_days", "deleted_at", "purge_after"});
+  Json shown = pick(row, {"name", "storage_root", "storage_options", "storage_secret_ref", "is_protected", "properties",
+                          "deleted_at", "purge_after"});
+  shown["retention_days"] = field(row["retention"], "days");
+  return shown;
+}
+
+Json checked_options(const std::string& root, const Json& request) {
+  Json options = text_map(request, "options");
+  storage::check_options({.root = root, .options = options.get<std::map<std::string, std::string>>()});
+  return options;
 }
 
 // Clean-up in one environment must never meet another's files.
@@ -25,7 +36,7 @@ void check_no_overlap(Transaction& transaction, const std::string& root) {
            std::ranges::any_of(std::array{"/managed/", "/raw/", "/artifacts/", "/_artifacts/"},
                                [&](const char* own) { return (inner + '/').starts_with(outer + own); });
   };
-  for (const Json& other : transaction.rows("SELECT name, storage_root FROM environments")) {
+  for (const Json& other : transaction.rows("SELECT name, storage_root FROM environments WHERE purged_at IS NULL")) {
     const std::string& other_root = text_of(other, "storage_root");
     if (lies_in_folders_of(root, other_root) || lies_in_folders_of(other_root, root)) {
       throw Error(ErrorKind::invalid,
@@ -66,8 +77,7 @@ std::string checked_storage_root(std::string_view root) {
   if (root != canonical && root != canonical + '/') {
     throw refuse(std::format("is not canonical; its right spelling is {}", canonical), {});
   }
-  if (scheme != "file")
-    throw refuse("is not on a file system, which is all that this version serves", "Use file:///….");
+  storage::service_of(canonical);
   return canonical;
 }
 
@@ -88,15 +98,18 @@ Json create_environment(Transaction& transaction, const access::Caller& caller, 
   const std::string key = to_lower(environment.name);
   if (key == "instance") throw Error(ErrorKind::invalid, "The name 'instance' is reserved.", "Choose another.");
 
-  if (find_environment(transaction, key)) {
-    throw Error(ErrorKind::already_exists, std::format("The environment '{}' already exists.", environment.name));
+  if (const Json taken = transaction.row("SELECT deleted_at FROM environments WHERE key = ?1", {key});
+      !taken.is_null()) {
+    throw Error(
+        ErrorKind::already_exists, std::format("The environment '{}' already exists.", environment.name),
+        taken["deleted_at"].is_null() ? "" : "It is deleted, and holds its name until it is restored or purged.");
   }
   check_no_overlap(transaction, environment.storage_root);
   transaction.insert("environments", {{"id", environment.id},
                                       {"name", environment.name},
                                       {"key", key},
                                       {"storage_root", environment.storage_root},
-                                      {"storage_options", text_map(storage, "options")},
+                                      {"storage_options", checked_options(environment.storage_root, storage)},
                                       {"properties", text_map(request, "properties")},
                                       {"is_protected", flag_of(request, "is_protected")},
                                       {"created_at", iso_now()}});
@@ -107,7 +120,8 @@ Json create_environment(Transaction& transaction, const access::Caller& caller, 
 }
 
 std::optional<Environment> find_environment(Transaction& transaction, std::string_view name) {
-  const Json row = transaction.row("SELECT id, name, storage_root FROM environments WHERE key = ?1", {to_lower(name)});
+  const Json row = transaction.row(
+      "SELECT id, name, storage_root FROM environments WHERE key = ?1 AND deleted_at IS NULL", {to_lower(name)});
   return row.is_null() ? std::nullopt : std::optional(Environment::of(row));
 }
 
@@ -128,9 +142,33 @@ Json show_environment(Transaction& transaction, const Environment& environment) 
   return environment_json(transaction.row("SELECT * FROM environments WHERE id = ?1", {environment.id}));
 }
 
-Json list_environments(Transaction& transaction, const access::Caller& caller) {
+Json set_storage(Transaction& transaction, const Actor& actor, const access::MasterKey& key, const Json& request) {
+  const Environment& environment = actor.environment;
+  actor.caller.require(access::Action::manage_environment, {});
+  require_unprotected(transaction, actor, "set_storage");
+  const Json before = show_environment(transaction, environment);
+  Json columns = pick(before, {"storage_options", "storage_secret_ref"});
+  if (request.contains("options")) columns["storage_options"] = checked_options(environment.storage_root, request);
+  if (request.contains("secret_ref")) columns["storage_secret_ref"] = text_or_null(text_or(request, "secret_ref"));
+  // The options say where the secret is sent.
+  if (const std::string name = text_or(columns, "storage_secret_ref"); !name.empty()) {
+    actor.caller.require(access::Action::manage_secret, actor.scope());
+    Json values = open_environment_secret(transaction, environment, key, name);
+    for (const char* address : {"s3.endpoint", "adls.endpoint", "gcs.service.host"}) {
+      if (values.contains(address))
+        throw Error(ErrorKind::invalid, std::format("Give {} as an option, not in the secret.", address));
+    }
+  }
+  transaction.update("environments", environment.id, columns);
+  actor.audit(transaction, "ENVIRONMENT_STORAGE_UPDATED", {}, columns);
+  return show_environment(transaction, environment);
+}
+
+Json list_environments(Transaction& transaction, const access::Caller& caller, bool wants_deleted) {
   Json visible = Json::array();
-  for (const Json& row : transaction.rows("SELECT * FROM environments ORDER BY key")) {
+  for (const Json& row : transaction.rows(
+           "SELECT * FROM environments WHERE (deleted_at IS NOT NULL) = ?1 AND purged_at IS NULL ORDER BY key",
+           {wants_deleted})) {
     if (caller.may(access::Action::read_environment, {.environment_id = text_of(row, "id")})) {
       visible.push_back(environment_json(row));
     }

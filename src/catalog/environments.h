@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include <optional>
+#include "access/envelope.h"
 #include "catalog/actor.h"
 
 namespace lochan::catalog {
@@ -19,7 +20,10 @@ std::optional<Environment> find_environment(Transaction& transaction, std::strin
 // One in which the caller has no grant answers as a missing one.
 Environment require_environment(Transaction& transaction, const access::Caller& caller, std::string_view name);
 Json show_environment(Transaction& transaction, const Environment& environment);
-Json list_environments(Transaction& transaction, const access::Caller& caller);
+Json list_environments(Transaction& transaction, const access::Caller& caller, bool wants_deleted = false);
+
+// `request` is {options, secret_ref}. A part that is absent stays as it is.
+Json set_storage(Transaction& transaction, const Actor& actor, const access::MasterKey& key, const Json& request);
 
 // The request's object under `key`, which must map names to texts.
 Json text_map(const Json& request, std::string_view key);

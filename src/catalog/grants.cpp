@@ -151,7 +151,7 @@ void revoke_grant(Transaction& transaction, const access::Caller& caller, const 
 
 metastore::Page list_grants(Transaction& transaction, const Json& filter, const metastore::PageRequest& request) {
   metastore::Listing listing("grants", grant_columns, "g.seq", true);
-  listing.where("g.revoked_at IS NULL AND t.dropped_at IS NULL AND ?", true);
+  listing.where("g.revoked_at IS NULL AND t.dropped_at IS NULL AND e.deleted_at IS NULL AND ?", true);
   listing.where_given("subject_id = ?", access::subject_id(transaction, text_or(filter, "principal_name"),
                                                            text_or(filter, "group_name")));
   if (const std::string name = text_or(filter, "action"); !name.empty()) {

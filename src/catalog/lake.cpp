@@ -1,4 +1,6 @@
 #include "catalog/lake.h"
+#include <format>
+#include "catalog/secrets.h"
 
 namespace lochan::catalog {
 namespace {
@@ -11,6 +13,24 @@ std::size_t weight_of(const iceberg::TableMetadata& metadata) {
 }
 
 }  // namespace
+
+storage::Place Lake::mount(Transaction& transaction, const Environment& environment) {
+  storage::Place place{.root = environment.storage_root};
+  if (!store.is_remote(place.root)) return place;
+  const Json row =
+      transaction.row("SELECT storage_options, storage_secret_ref FROM environments WHERE id = ?1", {environment.id});
+  Json options = row["storage_options"];
+  try {
+    if (const std::string name = text_or(row, "storage_secret_ref"); !name.empty()) {
+      options.update(open_environment_secret(transaction, environment, master_key_, name));
+    }
+  } catch (const Error& error) {
+    place.fault = std::format("The storage secret cannot be used. {}", error.what());
+  }
+  options.get_to(place.options);
+  store.mount(place);
+  return place;
+}
 
 std::shared_ptr<const iceberg::TableMetadata> Lake::metadata(const Table& table) {
   const std::string& location = text_of(table.row, "metadata_location");

@@ -6,9 +6,12 @@
 #include <mutex>
 #include <string>
 
+#include "access/envelope.h"
 #include "catalog/tables.h"
+#include "iceberg/manifest_cache.h"
 #include "iceberg/metadata.h"
 #include "metastore/metastore.h"
+#include "storage/mounts.h"
 #include "storage/store.h"
 
 namespace lochan::catalog {
@@ -16,8 +19,11 @@ namespace lochan::catalog {
 // The metastore and the store together, with the table metadata last read from it. Thread-safe.
 class Lake {
  public:
-  Lake(metastore::Metastore& shared_metastore, storage::Store& shared_store)
-      : metastore(shared_metastore), store(shared_store) {}
+  Lake(metastore::Metastore& shared_metastore, storage::Mounts& shared_store, const access::MasterKey& master_key)
+      : metastore(shared_metastore), store(shared_store), master_key_(master_key) {}
+
+  // Lets the store reach the environment's files, and returns what a worker needs to do the same.
+  storage::Place mount(Transaction& transaction, const Environment& environment);
 
   // The metadata that the table's row points to.
   std::shared_ptr<const iceberg::TableMetadata> metadata(const Table& table);
@@ -27,7 +33,8 @@ class Lake {
   std::mutex& commit_mutex(const TableName& name);
 
   metastore::Metastore& metastore;
-  storage::Store& store;
+  storage::Mounts& store;
+  iceberg::ManifestCache manifests{std::size_t{32} << 20U};
 
  private:
   struct Cached {
@@ -35,6 +42,7 @@ class Lake {
     std::shared_ptr<const iceberg::TableMetadata> metadata;
   };
 
+  const access::MasterKey& master_key_;
   std::mutex cache_mutex_;
   std::map<std::string, Cached> cache_;  // By table id.
   std::size_t cache_weight_ = 0;

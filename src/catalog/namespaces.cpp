@@ -76,6 +76,22 @@ metastore::Page list_namespaces(Transaction& transaction, const Actor& actor, co
   });
 }
 
+Json change_properties(Transaction& transaction, const Actor& actor, std::string_view path, const Json& updates,
+                       const std::vector<std::string>& removals) {
+  Json found = require_namespace(transaction, actor, path);
+  const TableName subject{.namespace_path = text_of(found, "path")};
+  admit_write(transaction, actor, "update_namespace", subject);
+  Json& properties = found["properties"];
+  Json done = {{"updated", Json::array()}, {"removed", Json::array()}, {"missing", Json::array()}};
+  for (const std::string& key : removals) done[properties.erase(key) > 0 ? "removed" : "missing"].push_back(key);
+  for (const auto& entry : updates.items()) done["updated"].push_back(entry.key());
+  properties.update(updates);
+  transaction.execute("UPDATE namespaces SET properties = ?3 WHERE environment_id = ?1 AND key = ?2",
+                      {actor.environment.id, to_lower(path), properties});
+  actor.audit(transaction, "NAMESPACE_UPDATED", subject, done);
+  return done;
+}
+
 void drop_namespace(Transaction& transaction, const Actor& actor, std::string_view path) {
   const std::string spelled = text_of(require_namespace(transaction, actor, path), "path");
   admit_write(transaction, actor, "drop_namespace", {.namespace_path = spelled});

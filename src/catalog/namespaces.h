@@ -28,6 +28,10 @@ std::vector<std::string> visible_namespaces(Transaction& transaction, const Acto
 metastore::Page list_namespaces(Transaction& transaction, const Actor& actor, const std::string& parent,
                                 std::optional<std::int64_t> depth, const metastore::PageRequest& request);
 
+// Returns {updated, removed, missing}, each a list of keys.
+Json change_properties(Transaction& transaction, const Actor& actor, std::string_view path, const Json& updates,
+                       const std::vector<std::string>& removals);
+
 void drop_namespace(Transaction& transaction, const Actor& actor, std::string_view path);
 
 }  // namespace lochan::catalog

@@ -23,6 +23,16 @@ void set_protected(Transaction& transaction, const Actor& actor, bool is_wanted)
   actor.audit(transaction, "ENVIRONMENT_PROTECTION_CHANGED", {}, {{"is_protected", is_wanted}});
 }
 
+void require_unprotected(Transaction& transaction, const Actor& actor, std::string_view operation) {
+  if (!is_protected(transaction, actor.environment)) return;
+  access::Refusals::note({.event_type = "PROTECTED_WRITE_DENIED",
+                          .principal_id = actor.caller.id,
+                          .scope = actor.scope(),
+                          .detail = {{"operation", operation}}});
+  throw Error(ErrorKind::denied, std::format("The environment '{}' is protected.", actor.environment.name),
+              "End that first with `lochan env unprotect`.");
+}
+
 void check_break_glass_reason(const std::string& reason) {
   if (character_count(trim(reason)) >= reason_characters_min && character_count(reason) <= reason_characters_max &&
       is_plain_line(reason)) {

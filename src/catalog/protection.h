@@ -11,6 +11,9 @@ namespace lochan::catalog {
 bool is_protected(Transaction& transaction, const Environment& environment);
 void set_protected(Transaction& transaction, const Actor& actor, bool is_wanted);
 
+// For what not even break-glass allows: deleting the environment, or changing its storage or retention.
+void require_unprotected(Transaction& transaction, const Actor& actor, std::string_view operation);
+
 // Throws `invalid` unless the reason is fit for the audit log.
 void check_break_glass_reason(const std::string& reason);
 

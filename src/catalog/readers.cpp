@@ -26,7 +26,10 @@ Json list_readers(Transaction& transaction, const std::string& table_id, std::in
 }
 
 void forget_reads_before(Transaction& transaction, std::int64_t days) {
-  transaction.execute("DELETE FROM table_reads WHERE day <= ?1", {day_before(days)});
+  transaction.execute(
+      "DELETE FROM table_reads WHERE day <= ?1 AND day < (SELECT max(day) FROM table_reads AS own WHERE own.table_id = "
+      "table_reads.table_id)",
+      {day_before(days)});
 }
 
 }  // namespace lochan::catalog

@@ -9,6 +9,7 @@
 #include "catalog/descriptions.h"
 #include "catalog/namespaces.h"
 #include "catalog/policies.h"
+#include "iceberg/history.h"
 #include "protocol/errors.h"
 
 namespace lochan::catalog {
@@ -19,6 +20,7 @@ constexpr std::size_t relations_max = 5000;
 // Enough to list it.
 Json outline(const Table& table) {
   Json relation = pick(table.row, {"id", "namespace", "name", "columns", "view_sql", "view_reads"});
+  if (table.is_foreign_view()) relation["view_sql"] = nullptr;
   relation["description"] = description_of(table)["description"];
   return relation;
 }
@@ -47,17 +49,32 @@ bool hides_beneath(Transaction& transaction, const Actor& actor, const Table& vi
   });
 }
 
-Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const std::string& name,
-                 const Json& context) {
+// A snapshot that was never published lives in the task's record. Any other lasts only while the table keeps it.
+std::string checked_metadata(const iceberg::TableMetadata& table, const Json& checked) {
+  const auto snapshot_id = optional_integer(checked["snapshot"], "snapshot-id");
+  if (snapshot_id && !flag_of(checked, "is_staged") && table.find_snapshot(*snapshot_id) == nullptr) {
+    throw Error(ErrorKind::no_checked_snapshot,
+                "There are no rows to show: the snapshot that the check read has expired.");
+  }
+  return text_or(checked, "metadata", iceberg::serialize_metadata(iceberg::current_view(table)));
+}
+
+Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const std::string& name, const Json& context,
+                 bool with_history) {
   const Table table = require_table(transaction, actor, name);
   Json relation = outline(table);
   relation["policy"] = policy_for(transaction, actor.caller, table.id);
   if (const Json& checked = field(context, "checked"); text_or(checked, "table_id") == table.id) {
     relation["columns"] = checked["schema"];
     relation["snapshot"] = checked["snapshot"];
+    relation["metadata"] = checked_metadata(*lake.metadata(table), checked);
     return relation;
   }
   check_readable(table, context);
+  if (table.is_foreign_view()) {
+    throw Error(ErrorKind::invalid, std::format("The view {} is written in another engine's SQL.", table.name.dotted()),
+                "Query it with that engine, or make a view here with `lochan sql --into NAME --mode view`.");
+  }
   if (table.is_view()) {
     if (hides_beneath(transaction, actor, table, true)) {
       throw Error(
@@ -67,13 +84,20 @@ Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const
     }
     return relation;
   }
+  if (!table.is_managed()) {
+    relation["external_files"] = table.row["external_files"];
+    return relation;
+  }
   const auto metadata = lake.metadata(table);
   if (const iceberg::Snapshot* snapshot = metadata->current_snapshot())
     relation["snapshot"] = Json::parse(snapshot->json);
+  relation["metadata"] = iceberg::serialize_metadata(with_history ? *metadata : iceberg::current_view(*metadata));
+  relation["has_history"] = true;
   return relation;
 }
 
-Json write_access(Lake& lake, Transaction& transaction, const Actor& actor, const WriteTarget& target) {
+Json write_access(Lake& lake, Transaction& transaction, const Actor& actor, const WriteTarget& target,
+                  const Json& request) {
   const auto table = check_writable(transaction, actor, target);
   if (!table) {
     const std::string id = new_id();
@@ -81,9 +105,33 @@ Json write_access(Lake& lake, Transaction& transaction, const Actor& actor, cons
   }
   Json answer = pick(table->row, {"id", "location", "kind", "state"});
   answer["policy"] = policy_for(transaction, actor.caller, table->id);
-  if (!table->is_view())
-    answer["metadata"] = iceberg::serialize_metadata(iceberg::current_view(*lake.metadata(*table)));
+  if (!table->is_managed()) return answer;
+  const auto metadata = lake.metadata(*table);
+  answer["metadata"] = iceberg::serialize_metadata(iceberg::current_view(*metadata));
+  if (request.contains("since"))
+    answer["has_only_grown"] = iceberg::has_only_grown_since(*metadata, optional_integer(request, "since"));
   return answer;
+}
+
+// All that maintenance must know, and not remove.
+Json care_state(Lake& lake, Transaction& transaction, const Actor& actor, const WriteTarget& target) {
+  const auto table = check_writable(transaction, actor, target);
+  if (!table || !target.is_maintenance) throw Error(ErrorKind::denied, "This work maintains no table.");
+  const Json others =
+      transaction.row("SELECT min(claimed_at) AS since FROM work WHERE environment_id = ?1 AND id <> ?2",
+                      {actor.environment.id, target.written_by});
+  Json staged = Json::array();
+  for (const Json& task : transaction.rows("SELECT checked FROM tasks WHERE staged_files IS NOT NULL")) {
+    if (text_or(task["checked"], "table_id") == table->id && !task["checked"]["snapshot"].is_null())
+      staged.push_back(task["checked"]["snapshot"]);
+  }
+  return {{"metadata", iceberg::serialize_metadata(*lake.metadata(*table))},
+          {"metadata_location", table->row["metadata_location"]},
+          {"owns_files", storage::is_below(text_of(table->row, "location"), actor.environment.managed_folder())},
+          {"busy_since", others["since"]},
+          {"staged", staged},
+          {"retired", transaction.rows("SELECT seq, snapshot, retired_at FROM retired_snapshots WHERE table_id = ?1",
+                                       {table->id})}};
 }
 
 Json listing(Transaction& transaction, const Actor& actor) {
@@ -102,8 +150,10 @@ Json resolve(Lake& lake, Transaction& transaction, const Actor& actor, const Jso
   Json answer = {{"relations", Json::object()}};
   if (flag_of(request, "target")) {
     const auto target = WriteTarget::from_json(field(context, "target"));
-    answer["target"] = write_access(lake, transaction, actor, target);
+    answer["target"] = write_access(lake, transaction, actor, target, request);
   }
+  if (flag_of(request, "care"))
+    answer["care"] = care_state(lake, transaction, actor, WriteTarget::from_json(field(context, "target")));
   std::vector<std::string> wanted = texts_of(request, "tables");
   while (!wanted.empty()) {
     const std::string name = std::move(wanted.back());
@@ -114,7 +164,7 @@ Json resolve(Lake& lake, Transaction& transaction, const Actor& actor, const Jso
       throw Error(ErrorKind::invalid, std::format("A query may read at most {} tables and views.", relations_max));
     }
     try {
-      relation = read_access(lake, transaction, actor, name, context);
+      relation = read_access(lake, transaction, actor, name, context, flag_of(request, "history"));
       for (std::string& beneath : texts_of(relation, "view_reads")) wanted.push_back(std::move(beneath));
     } catch (const Error& error) {
       relation = {{"error", protocol::error_to_json(error)}};

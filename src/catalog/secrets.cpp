@@ -38,12 +38,15 @@ Json require_secret(Transaction& transaction, const Actor& actor, const std::str
 }
 
 // Bound to its row, so that a copy in another environment or under another name does not open.
+std::string binding_of(const Actor& actor, const Json& row) {
+  return std::format("{}/{}/{}", actor.environment.id, text_of(row, "id"), text_of(row, "name"));
+}
+
 Json sealed_values(const access::MasterKey& key, const Actor& actor, const Json& row, const Json& request) {
   const Json values = text_map(request, "values");
   if (values.empty())
     throw Error(ErrorKind::invalid, "A secret needs at least one value.", "Give --value KEY=VALUE or --values-stdin.");
-  return key.seal(dump_json(values),
-                  std::format("{}/{}/{}", actor.environment.id, text_of(row, "id"), text_of(row, "name")));
+  return key.seal(dump_json(values), binding_of(actor, row));
 }
 
 }  // namespace
@@ -107,6 +110,17 @@ Json bind_secret(Transaction& transaction, const Actor& actor, const std::string
   const Json bound = find_secret(transaction, actor, name);
   actor.audit(transaction, "SECRET_BOUND", {}, pick(bound, {"id", "name", "use", "use_target"}));
   return shown(actor, bound);
+}
+
+Json open_environment_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
+                             const std::string& name) {
+  const Actor owner{.environment = environment};
+  const Json row = require_secret(transaction, owner, name);
+  if (text_or(row, "use", "environment") != "environment") {
+    throw Error(ErrorKind::conflict, std::format("The secret '{}' is bound to another use.", name),
+                "Bind it to the environment with `lochan secret bind`.");
+  }
+  return parse_json(key.open(row["sealed"], binding_of(owner, row)));
 }
 
 void revoke_secret(Transaction& transaction, const Actor& actor, const std::string& name) {

@@ -15,6 +15,9 @@ Json list_secrets(Transaction& transaction, const Actor& actor);
 Json rotate_secret(Transaction& transaction, const Actor& actor, const access::MasterKey& key, const std::string& name,
                    const Json& request);
 Json bind_secret(Transaction& transaction, const Actor& actor, const std::string& name, const Json& request);
+// The values, for the environment's own use. Throws if the secret is bound to another.
+Json open_environment_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
+                             const std::string& name);
 void revoke_secret(Transaction& transaction, const Actor& actor, const std::string& name);
 
 }  // namespace lochan::catalog

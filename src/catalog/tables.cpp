@@ -9,6 +9,7 @@
 #include "catalog/namespaces.h"
 #include "catalog/policies.h"
 #include "catalog/protection.h"
+#include "catalog/retention.h"
 #include "catalog/search.h"
 #include "iceberg/types.h"
 
@@ -20,12 +21,12 @@ using access::Action;
 // Counts tell of hidden rows, and the metadata holds the bounds of every column.
 Json summary(Transaction& transaction, const Actor& actor, const Table& table) {
   Json shown = pick(table.row, {"name", "namespace", "kind", "state", "row_count", "size_bytes", "file_count",
-                                "metadata_location", "last_write_at", "expires_at"});
+                                "metadata_location", "last_write_at"});
   if (!policy_for(transaction, actor.caller, table.id).is_null()) {
     for (const char* key : {"row_count", "size_bytes", "file_count", "metadata_location"}) shown[key] = nullptr;
   }
   shown["uuid"] = table.id;
-  shown["expires_soon"] = false;
+  shown.update(expiry_of(transaction, actor, table));
   shown.update(description_of(table));
   return shown;
 }
@@ -68,7 +69,7 @@ Table Table::of(Json row) {
 
 Json Table::columns() const {
   Json shown = Json::array();
-  if (is_view()) {
+  if (row["columns"].is_array()) {
     for (const Json& column : row["columns"]) {
       shown.push_back({{"name", column["name"]}, {"type", column["type"]}, {"nullable", true}});
     }
@@ -161,10 +162,18 @@ std::vector<Table> readable_tables(Transaction& transaction, const Actor& actor,
   return tables;
 }
 
+void require_managed(const Table& table) {
+  if (table.is_managed()) return;
+  throw Error(ErrorKind::invalid, std::format("{} is {}, and this is only for tables that Lochan stores.",
+                                              table.name.dotted(), table.is_view() ? "a view" : "an external table"));
+}
+
 Json show_table(Transaction& transaction, const Actor& actor, const Table& table) {
   Json shown = summary(transaction, actor, table);
   shown["snapshot_id"] = table.row["snapshot_id"];
   shown["schema"] = table.columns();
+  for (const char* key : {"partition_by", "sort_by"}) shown[key] = list_of(table.row["layout"], key);
+  shown.update(pick(table.row["external_files"], {"location_pattern", "format"}));
   shown["state_message"] = state_message(table);
   add_references(transaction, actor, table, shown);
   return shown;
@@ -176,41 +185,6 @@ Json list_tables(Transaction& transaction, const Actor& actor, std::string_view 
   for (const Table& table : readable_tables(transaction, actor, namespace_path))
     shown.push_back(summary(transaction, actor, table));
   return shown;
-}
-
-void drop_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name, int undo_days) {
-  const auto table = find_table(transaction, actor.environment, dotted_name);
-  if (!table) throw table_not_found(transaction, actor, dotted_name);
-  admit_write(transaction, actor, "drop_table", table->name);
-  const std::string purge_after = iso_in(std::chrono::days(undo_days));
-  transaction.update("tables", table->id, {{"dropped_at", iso_now()}, {"purge_after", purge_after}});
-  index_for_search(transaction, table->id);
-  actor.audit(transaction, "TABLE_DROPPED", table->name, {{"table_id", table->id}, {"purge_after", purge_after}});
-}
-
-void purge_dropped_tables(metastore::Metastore& metastore, storage::Store& store, const std::string& due_before) {
-  const Json due = metastore.read([&](Transaction& transaction) {
-    return transaction.rows(
-        "SELECT tables.id, namespace, tables.name, location, environments.name AS environment FROM tables "
-        "JOIN environments ON environments.id = environment_id WHERE dropped_at IS NOT NULL AND purge_after < ?1",
-        {due_before});
-  });
-  for (const Json& table : due) {
-    if (!table["location"].is_null()) store.discard_below(text_of(table, "location"));
-    metastore.write([&](Transaction& transaction) {
-      transaction.execute("DELETE FROM tables WHERE id = ?1", {table["id"]});
-      for (const char* attached : {"grants", "policies"}) {
-        transaction.execute(
-            std::format("UPDATE {} SET revoked_at = ?2 WHERE table_id = ?1 AND revoked_at IS NULL", attached),
-            {table["id"], iso_now()});
-      }
-      access::rights_changed(transaction);
-      const access::Scope subject{.environment = text_of(table, "environment"),
-                                  .namespace_path = text_of(table, "namespace"),
-                                  .table = text_of(table, "name")};
-      access::audit(transaction, "TABLE_PURGED", {}, subject, {{"table_id", table["id"]}});
-    });
-  }
 }
 
 }  // namespace lochan::catalog

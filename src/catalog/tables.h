@@ -25,6 +25,9 @@ struct Table {
 
   static Table of(Json row);
   [[nodiscard]] bool is_view() const { return text_of(row, "kind") == "VIEW"; }
+  [[nodiscard]] bool is_managed() const { return text_of(row, "kind") == "TABLE"; }
+  // A view that another engine keeps here, through the Iceberg REST catalog.
+  [[nodiscard]] bool is_foreign_view() const { return is_view() && !field(row, "metadata_location").is_null(); }
   [[nodiscard]] const std::string& state() const { return text_of(row, "state"); }
   [[nodiscard]] access::Scope scope(const Actor& actor) const { return actor.table_scope(name, id); }
   [[nodiscard]] bool allows(const Actor& actor, access::Action action) const {
@@ -57,13 +60,10 @@ Table require_table(Transaction& transaction, const Actor& actor, std::string_vi
 // Those that the actor may read, in one namespace or, if the path is empty, in all.
 std::vector<Table> readable_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path);
 
+// Throws `invalid` for a view or an external table.
+void require_managed(const Table& table);
+
 Json show_table(Transaction& transaction, const Actor& actor, const Table& table);
 Json list_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path);
-
-// The files stay for `undo_days`, or until the next clean-up if that is 0.
-void drop_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name, int undo_days);
-
-// Removes the dropped tables whose time was up before `due_before`, files first.
-void purge_dropped_tables(metastore::Metastore& metastore, storage::Store& store, const std::string& due_before);
 
 }  // namespace lochan::catalog

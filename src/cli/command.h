@@ -95,6 +95,7 @@ Commands operator+(Commands first, Commands second);
 Commands query_commands();
 Commands load_commands();
 Commands catalog_commands();
+Commands care_commands();
 Commands repository_commands();
 Commands deploy_commands();
 Commands run_commands();

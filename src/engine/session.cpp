@@ -44,8 +44,8 @@ class QueryRows final : public Chunks {
 };
 
 // SELECT <selected> FROM (<sql>) WHERE <condition>, built as a tree so that the user's text is never spliced.
-dd::unique_ptr<dd::SQLStatement> around(std::string_view sql, dd::unique_ptr<dd::ParsedExpression> selected,
-                                        dd::unique_ptr<dd::ParsedExpression> condition = nullptr) {
+dd::unique_ptr<dd::SelectStatement> around(std::string_view sql, dd::unique_ptr<dd::ParsedExpression> selected,
+                                           dd::unique_ptr<dd::ParsedExpression> condition = nullptr) {
   auto node = dd::make_uniq<dd::SelectNode>();
   node->select_list.push_back(std::move(selected));
   node->from_table = dd::make_uniq<dd::SubqueryRef>(parse_query(sql));
@@ -113,6 +113,14 @@ void SessionState::check_interrupt() const {
   if (interrupted) throw Error(ErrorKind::cancelled, "The query was cancelled.");
 }
 
+void SessionState::in_transaction(const std::function<void()>& action) const {
+  if (context().transaction.HasActiveTransaction()) {
+    action();
+  } else {
+    context().RunFunctionInTransaction(action);
+  }
+}
+
 Error SessionState::current_failure() {
   try {
     check_interrupt();
@@ -145,25 +153,28 @@ std::unique_ptr<Rows> Session::query(std::string_view sql) {
   return state_->guard([&] { return start_query(*state_, parse_statement(sql).statement); });
 }
 
+dd::unique_ptr<dd::SelectStatement> rows_above(SessionState& session, std::string_view sql, const Watermark& watermark,
+                                               std::string& bound) {
+  const auto highest =
+      start_query(session, parse_query(std::format("SELECT max({}), count(*) FROM {}", sql_identifier(watermark.column),
+                                                   watermark.table.sql())));
+  const auto row = highest->next();
+  const dd::Value value = row->GetValue(0, 0);
+  auto column = dd::make_uniq<dd::ColumnRefExpression>(watermark.column);
+  dd::unique_ptr<dd::ParsedExpression> condition;
+  if (!value.IsNull()) {
+    bound = iceberg::type_name(highest->fields().front().type) + ':' + value.ToString();
+    condition = dd::make_uniq<dd::ComparisonExpression>(dd::ExpressionType::COMPARE_GREATERTHAN, std::move(column),
+                                                        dd::make_uniq<dd::ConstantExpression>(value));
+  } else if (row->GetValue(1, 0).GetValue<int64_t>() > 0) {
+    // The table holds only rows with no watermark, which must not come again.
+    condition = dd::make_uniq<dd::OperatorExpression>(dd::ExpressionType::OPERATOR_IS_NOT_NULL, std::move(column));
+  }
+  return around(sql, dd::make_uniq<dd::StarExpression>(), std::move(condition));
+}
+
 std::unique_ptr<Rows> Session::query_above(std::string_view sql, const Watermark& watermark, std::string& bound) {
-  return state_->guard([&] {
-    const auto highest =
-        start_query(*state_, parse_query(std::format("SELECT max({}), count(*) FROM {}",
-                                                     sql_identifier(watermark.column), watermark.table.sql())));
-    const auto row = highest->next();
-    const dd::Value value = row->GetValue(0, 0);
-    auto column = dd::make_uniq<dd::ColumnRefExpression>(watermark.column);
-    dd::unique_ptr<dd::ParsedExpression> condition;
-    if (!value.IsNull()) {
-      bound = iceberg::type_name(highest->fields().front().type) + ':' + value.ToString();
-      condition = dd::make_uniq<dd::ComparisonExpression>(dd::ExpressionType::COMPARE_GREATERTHAN, std::move(column),
-                                                          dd::make_uniq<dd::ConstantExpression>(value));
-    } else if (row->GetValue(1, 0).GetValue<int64_t>() > 0) {
-      // The table holds only rows with no watermark, which must not come again.
-      condition = dd::make_uniq<dd::OperatorExpression>(dd::ExpressionType::OPERATOR_IS_NOT_NULL, std::move(column));
-    }
-    return start_query(*state_, around(sql, dd::make_uniq<dd::StarExpression>(), std::move(condition)));
-  });
+  return state_->guard([&] { return start_query(*state_, rows_above(*state_, sql, watermark, bound)); });
 }
 
 std::int64_t Session::count(std::string_view sql) {

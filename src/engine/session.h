@@ -8,9 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include <map>
 #include "base/error.h"
 #include "base/names.h"
+#include "iceberg/alteration.h"
 #include "iceberg/metadata.h"
 #include "iceberg/scan.h"
 #include "iceberg/types.h"
@@ -70,6 +72,12 @@ struct Relation {
   std::string view_sql;                       // Empty for a table.
   std::vector<Column> view_columns;
   Policy policy;
+  // For its location, partition specs and earlier schemas. Null in a listing.
+  std::shared_ptr<const iceberg::TableMetadata> metadata;
+  std::function<iceberg::TableMetadata()> load_history;  // Unset if it has none to travel in.
+  // An external table's files, instead of a snapshot's.
+  std::shared_ptr<const iceberg::FileSet> files;
+  bool has_users_files = false;  // Which may change, are read by column name and have no known row count.
 };
 
 // A stream of rows that belongs to a session. Its columns are known before any row is computed.
@@ -85,6 +93,16 @@ class Rows {
 struct Watermark {
   TableName table;
   std::string column;
+};
+
+// How a query's rows change a table that has a key.
+struct KeyedWrite {
+  std::vector<std::string> key;
+  std::optional<Watermark> watermark;
+  // The rest is for a table that keeps history.
+  std::string version_key;  // The column that tells versions apart; empty to replace rows instead.
+  std::string valid_from;   // The query's column that dates a change; empty for now.
+  bool closes_missing = false;
 };
 
 // What one piece of work may see: only the relations given to it, and only their files.
@@ -103,6 +121,14 @@ class Session {
   // `bound` receives the value that rows had to exceed, as "type:value", if the table had one.
   std::unique_ptr<Rows> query_above(std::string_view sql, const Watermark& watermark, std::string& bound);
   std::int64_t count(std::string_view sql);
+
+  // For INSERT and CREATE TABLE AS, the new rows. For UPDATE, DELETE and MERGE, what write_changes takes.
+  std::unique_ptr<Rows> query_for_write(std::string_view sql, const iceberg::Schema& target);
+  // What write_changes takes, to apply the query's rows to `target`, which has the schema that is to be written.
+  std::unique_ptr<Rows> query_by_key(std::string_view sql, Relation target, const KeyedWrite& write,
+                                     std::string& bound);
+  std::vector<iceberg::Field> declared_columns(std::string_view create_table);
+  iceberg::Alteration alteration(std::string_view alter_table);
 
   // Throws `invalid` unless the rule's expression suits a table with these fields. Returns what its `columns` must be.
   std::map<std::string, int> check_policy(const std::vector<iceberg::Field>& fields, const PolicyRule& rule);

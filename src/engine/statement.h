@@ -5,9 +5,34 @@
 #include <string_view>
 #include <vector>
 
+#include <cstdint>
 #include "base/error.h"
+#include "base/names.h"
+#include "iceberg/layout.h"
 
 namespace lochan::engine {
+
+// A statement that changes a table.
+struct WriteFacts {
+  enum class Verb : std::uint8_t {
+    insert,
+    update,
+    remove,
+    merge,
+    create,
+    create_as,
+    alter_column,
+    alter_layout,
+    rename
+  };
+
+  Verb verb = Verb::insert;
+  TableName target;
+  bool is_conditional = false;  // IF EXISTS, or IF NOT EXISTS.
+  bool may_replace = false;
+  iceberg::LayoutRequest layout;
+  std::string new_name;
+};
 
 // What DuckDB's parser says about a statement that the rules allow.
 struct StatementFacts {
@@ -17,6 +42,7 @@ struct StatementFacts {
   // Absent when the select list has a star; an empty name for a computed column with no alias.
   std::optional<std::vector<std::string>> output_columns;
   std::string normalized;  // Free of formatting and comments.
+  std::optional<WriteFacts> write;
 };
 
 class StatementError : public Error {
@@ -32,5 +58,7 @@ class StatementError : public Error {
 
 // Throws StatementError for bad syntax and for anything but one reading statement.
 StatementFacts analyze(std::string_view sql);
+// The same, but the statement may also change a table.
+StatementFacts analyze_any(std::string_view sql);
 
 }  // namespace lochan::engine

@@ -103,7 +103,7 @@ void check_parquet_columns(SessionState& session, const std::string& path, std::
 
 std::unique_ptr<Rows> Session::read_parquet(const std::string& uri, std::vector<std::string>& notices) {
   return state_->guard([&] {
-    const std::string path = state_->engine.files.allow_reading(uri);
+    const std::string path = state_->engine.files.allow_reading(uri, true);
     check_parquet_columns(*state_, path, notices);
     return start_upload_query(*state_,
                               std::format("FROM parquet_scan({}, hive_partitioning = false)", sql_literal(path)));

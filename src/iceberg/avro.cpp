@@ -35,6 +35,8 @@ struct Node {
   std::vector<const Node*> children;  // A record's fields, a union's branches, or the items of an array or map.
   std::vector<int> field_ids;
   int depth = 0;
+  bool is_real = false;
+  bool is_decimal = false;
 };
 
 class Input {
@@ -89,8 +91,8 @@ class WriterSchema {
     for (const char* name : {"bytes", "string"}) named_[name] = &nodes_.emplace_back(Kind::bytes);
     named_["null"] = &nodes_.emplace_back(Kind::null);
     named_["boolean"] = &nodes_.emplace_back(Kind::boolean);
-    named_["float"] = &nodes_.emplace_back(Kind::fixed, 4);
-    named_["double"] = &nodes_.emplace_back(Kind::fixed, 8);
+    named_["float"] = keep({.kind = Kind::fixed, .size = 4, .is_real = true});
+    named_["double"] = keep({.kind = Kind::fixed, .size = 8, .is_real = true});
     try {
       root_ = parse(parse_json(text, "It"), "");
     } catch (const Error& error) {
@@ -137,11 +139,13 @@ class WriterSchema {
     const std::string& type = text_of(json, "type");
     if (type == "array") return keep({.kind = Kind::array, .children = {parse(field(json, "items"), space)}});
     if (type == "map") return keep({.kind = Kind::map, .children = {parse(field(json, "values"), space)}});
+    const bool is_decimal = field(json, "logicalType") == "decimal";
+    if (type == "bytes" && is_decimal) return keep({.kind = Kind::bytes, .is_decimal = true});
     if (type != "record" && type != "fixed" && type != "enum") return find(type, space);
 
     const std::string name = full_name(json, space);
     Node node{.kind = Kind::integer};
-    if (type == "fixed") node = {.kind = Kind::fixed, .size = integer_of(json, "size")};
+    if (type == "fixed") node = {.kind = Kind::fixed, .size = integer_of(json, "size"), .is_decimal = is_decimal};
     if (type == "record") node = parse_record(json, name.substr(0, name.rfind('.') + 1));
     return named_[name] = keep(std::move(node));
   }
@@ -276,6 +280,16 @@ std::int64_t Value::integer() {
 std::string Value::bytes() {
   begin_read(node_->kind == Kind::bytes);
   return std::string(input_.bytes());
+}
+
+Literal Value::literal() {
+  if (node_->kind == Kind::boolean) return boolean();
+  if (node_->kind == Kind::integer) return integer();
+  begin_read(node_->kind == Kind::bytes || node_->kind == Kind::fixed);
+  const std::string_view stored = node_->kind == Kind::bytes ? input_.bytes() : input_.take(node_->size);
+  if (node_->is_real) return decode_bound({.kind = TypeKind::float64}, stored);
+  if (node_->is_decimal) return decode_bound({.kind = TypeKind::decimal}, stored);
+  return std::string(stored);
 }
 
 void Value::each_field(const std::function<void(int, Value&)>& visit) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include "iceberg/bounds.h"
 
 // As much of Avro's container files as manifests need.
 namespace lochan::iceberg::avro {
@@ -20,6 +21,7 @@ class Writer {
   void put_boolean(bool value) { block_ += value ? '\1' : '\0'; }
   void put_integer(std::int64_t value);    // An int or a long, a union's branch or an array's count.
   void put_bytes(std::string_view value);  // Bytes or a string.
+  void put_fixed(std::string_view value) { block_ += value; }  // A fixed, a float or a double.
   void end_record();
 
   std::string finish();
@@ -46,6 +48,7 @@ class Value {
   bool boolean();
   std::int64_t integer();
   std::string bytes();
+  Literal literal();  // Of any primitive type.
   // Visits the fields that are not null, each with its Iceberg field id, or -1 if it has none.
   void each_field(const std::function<void(int id, Value& value)>& visit);
   void each_item(const std::function<void(Value& item)>& visit);

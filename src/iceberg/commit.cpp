@@ -13,8 +13,10 @@ namespace {
 
 [[noreturn]] void refuse(const std::string& message) { throw Error(ErrorKind::invalid, message); }
 
+// Clients' tests match on these first words.
 [[noreturn]] void conflict(std::string_view cause) {
-  throw Error(ErrorKind::commit_conflict, std::format("Another writer got there first: {}.", cause), "Try again.");
+  throw Error(ErrorKind::commit_conflict, std::format("Requirement failed: {}. Another writer got there first.", cause),
+              "Try again.");
 }
 
 struct IdRequirement {
@@ -24,11 +26,11 @@ struct IdRequirement {
 };
 
 constexpr auto id_requirements = std::to_array<IdRequirement>({
-    {"last-assigned-field-id", &TableMetadata::last_column_id, "the table has new columns"},
-    {"current-schema-id", &TableMetadata::current_schema_id, "the table's schema has changed"},
-    {"last-assigned-partition-id", &TableMetadata::last_partition_id, "the table has new partition fields"},
-    {"default-spec-id", &TableMetadata::default_spec_id, "the table's partitioning has changed"},
-    {"default-sort-order-id", &TableMetadata::default_sort_order_id, "the table's sort order has changed"},
+    {"last-assigned-field-id", &TableMetadata::last_column_id, "last assigned field id changed"},
+    {"current-schema-id", &TableMetadata::current_schema_id, "current schema changed"},
+    {"last-assigned-partition-id", &TableMetadata::last_partition_id, "last assigned partition id changed"},
+    {"default-spec-id", &TableMetadata::default_spec_id, "default partition spec changed"},
+    {"default-sort-order-id", &TableMetadata::default_sort_order_id, "default sort order changed"},
 });
 
 void check_requirement(const TableMetadata* current, const Json& requirement) {
@@ -38,9 +40,9 @@ void check_requirement(const TableMetadata* current, const Json& requirement) {
     return *current;
   };
   if (type == "assert-create") {
-    if (current != nullptr) conflict("the table already exists");
+    if (current != nullptr) conflict("table already exists");
   } else if (type == "assert-table-uuid") {
-    if (to_lower(text_of(requirement, "uuid")) != to_lower(table().uuid)) conflict("the table was created anew");
+    if (to_lower(text_of(requirement, "uuid")) != to_lower(table().uuid)) conflict("UUID does not match");
   } else if (type == "assert-ref-snapshot-id") {
     const std::string& name = text_of(requirement, "ref");
     const auto ref = table().refs.find(name);
@@ -78,7 +80,9 @@ void check_sources(const std::vector<Layout>& layouts, int id, const Schema& sch
   for (const Json& each : parse_json(std::ranges::find(layouts, id, &Layout::id)->fields_json)) {
     const int source = id_of(each, "source-id");
     if (text_of(each, "transform") != "void" && schema.find_by_id(source) == nullptr) {
-      refuse(std::format("The table is {} by the field {}, which its schema would lack.", verb, source));
+      throw Error(ErrorKind::invalid,
+                  std::format("The table is {} by the field {}, which its schema would lack.", verb, source),
+                  "Change its partitioning or sort order first.");
     }
   }
 }
@@ -119,6 +123,16 @@ class Updater {
       for (auto& [key, value] : text_map_of(update, "updates")) table_.properties[key] = std::move(value);
     } else if (action == "remove-properties") {
       for (const std::string& key : texts_of(update, "removals")) table_.properties.erase(key);
+    } else if (action == "remove-schemas") {
+      remove_by_id(table_.schemas, list_of(update, "schema-ids"));
+    } else if (action == "remove-partition-specs") {
+      remove_by_id(table_.partition_specs, list_of(update, "spec-ids"));
+    } else if (action == "set-statistics" || action == "set-partition-statistics") {
+      const std::string key = action.substr(4);
+      text_of(field(update, key), "statistics-path");
+      replace_statistics(key, {integer_of(update[key], "snapshot-id")}, update[key]);
+    } else if (action == "remove-statistics" || action == "remove-partition-statistics") {
+      replace_statistics(action.substr(7), {integer_of(update, "snapshot-id")});
     } else {
       refuse(std::format("The update {} is not supported.", excerpt(action)));
     }
@@ -196,6 +210,20 @@ class Updater {
     table_.snapshots.push_back(std::move(snapshot));
   }
 
+  template <typename Item>
+  static void remove_by_id(std::vector<Item>& items, const Json& ids) {
+    std::erase_if(items, [&](const Item& item) { return std::ranges::contains(ids, Json(item.id)); });
+  }
+
+  void replace_statistics(const std::string& key, const std::set<std::int64_t>& snapshot_ids, const Json& added = {}) {
+    if (!table_.other_json.contains(key) && added.is_null()) return;
+    Json kept = statistics_of(table_, key);
+    std::erase_if(kept.get_ref<Json::array_t&>(),
+                  [&](const Json& each) { return snapshot_ids.contains(integer_of(each, "snapshot-id")); });
+    if (!added.is_null()) kept.push_back(added);
+    table_.other_json[key] = dump_json(kept);
+  }
+
   void note_removals(const Json& ids) {
     for (const Json& id : ids) {
       if (!id.is_number_integer()) refuse("The field 'snapshot-ids' must be a list of whole numbers.");
@@ -211,6 +239,7 @@ class Updater {
       }
     }
     std::erase_if(table_.snapshots, [&](const auto& snapshot) { return removed_.contains(snapshot->id); });
+    for (const char* key : statistics_keys) replace_statistics(key, removed_);
     // A gap in the log would send time travel to the wrong snapshot, so all that precedes one goes too.
     auto& log = table_.snapshot_log;
     const auto gap =

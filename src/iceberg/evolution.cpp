@@ -10,31 +10,6 @@
 namespace lochan::iceberg {
 namespace {
 
-// A level's fields are numbered before their children, as other engines do.
-void assign_ids(std::span<Field> fields, int& last_id) {
-  for (Field& each : fields) {
-    if (last_id >= field_id_max) throw Error(ErrorKind::invalid, "The table has used up its field ids.");
-    each.id = ++last_id;
-  }
-  for (Field& each : fields) {
-    std::vector<Field>& children = each.type.children;
-    if (each.type.kind == TypeKind::list) children.at(0).name = "element";
-    if (each.type.kind == TypeKind::map) {
-      children.at(0).name = "key";
-      children.at(0).required = true;
-      children.at(1).name = "value";
-    }
-    assign_ids(children, last_id);
-  }
-}
-
-bool widens(const Type& from, const Type& to) {
-  return (from.kind == TypeKind::int32 && to.kind == TypeKind::int64) ||
-         (from.kind == TypeKind::float32 && to.kind == TypeKind::float64) ||
-         (from.kind == TypeKind::decimal && to.kind == TypeKind::decimal && from.scale == to.scale &&
-          from.precision < to.precision);
-}
-
 // Whether a field can keep its id. A struct's fields come and go one by one, but not within a map's key, whose
 // identity they make up; a list's element or a map's value cannot be replaced alone.
 bool compatible(const Type& current, const Type& incoming, bool in_key) {
@@ -166,6 +141,30 @@ class Evolver {
 };
 
 }  // namespace
+
+void assign_ids(std::span<Field> fields, int& last_id) {
+  for (Field& each : fields) {
+    if (last_id >= field_id_max) throw Error(ErrorKind::invalid, "The table has used up its field ids.");
+    each.id = ++last_id;
+  }
+  for (Field& each : fields) {
+    std::vector<Field>& children = each.type.children;
+    if (each.type.kind == TypeKind::list) children.at(0).name = "element";
+    if (each.type.kind == TypeKind::map) {
+      children.at(0).name = "key";
+      children.at(0).required = true;
+      children.at(1).name = "value";
+    }
+    assign_ids(children, last_id);
+  }
+}
+
+bool widens(const Type& from, const Type& to) {
+  return (from.kind == TypeKind::int32 && to.kind == TypeKind::int64) ||
+         (from.kind == TypeKind::float32 && to.kind == TypeKind::float64) ||
+         (from.kind == TypeKind::decimal && to.kind == TypeKind::decimal && from.scale == to.scale &&
+          from.precision < to.precision);
+}
 
 EvolvedSchema evolve_schema(const Schema& current, int last_column_id, const std::vector<Field>& incoming,
                             Evolution evolution) {

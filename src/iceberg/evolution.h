@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "iceberg/types.h"
 
 namespace lochan::iceberg {
@@ -34,6 +35,12 @@ struct EvolvedSchema {
 // does not fit, and `invalid` as with_fresh_ids does.
 EvolvedSchema evolve_schema(const Schema& current, int last_column_id, const std::vector<Field>& incoming,
                             Evolution evolution);
+
+// Gives the fields the next ids: a level's before those of their children, as other engines do.
+void assign_ids(std::span<Field> fields, int& last_id);
+
+// Whether Iceberg lets a column go from one type to the other.
+bool widens(const Type& from, const Type& to);
 
 // The schema of a new table. Throws as check_fields does.
 Schema with_fresh_ids(std::vector<Field> fields);

@@ -5,6 +5,7 @@
 #include <format>
 
 #include "iceberg/manifest_fields.h"
+#include "iceberg/partition_values.h"
 
 // The numbers in this file are the field ids that the specification gives to manifest_entry and data_file.
 namespace lochan::iceberg {
@@ -42,10 +43,10 @@ Json stats_field(const StatsMap<Value>& map, std::string_view value_type) {
   return optional_field(map.id, map.name, {{"type", "array"}, {"logicalType", "map"}, {"items", pair}});
 }
 
-std::string entry_schema() {
+std::string entry_schema(const PartitionSpec& spec) {
   std::vector<Json> file = {
       required_field(134, "content", "int"),        required_field(100, "file_path", "string"),
-      required_field(101, "file_format", "string"), required_field(102, "partition", record_type("r102", {})),
+      required_field(101, "file_format", "string"), required_field(102, "partition", partition_avro_type(spec)),
       required_field(103, "record_count", "long"),  required_field(104, "file_size_in_bytes", "long")};
   for (const auto& map : count_maps) file.push_back(stats_field(map, "long"));
   for (const auto& map : bound_maps) file.push_back(stats_field(map, "bytes"));
@@ -83,10 +84,11 @@ void put_integers(avro::Writer& out, const std::vector<std::int64_t>& values) {
   out.put_integer(0);
 }
 
-void put_file(avro::Writer& out, const DataFile& file) {
+void put_file(avro::Writer& out, const PartitionSpec& spec, const DataFile& file) {
   out.put_integer(std::to_underlying(file.content));
   put(out, file.path);
   put(out, file.format);
+  put_partition(out, spec, file.partition);
   put(out, file.record_count);
   put(out, file.size_bytes);
   for (const auto& map : count_maps) put_stats(out, file.columns, map);
@@ -133,13 +135,14 @@ void read_integers(avro::Value& list, std::vector<std::int64_t>& values) {
   list.each_item([&](avro::Value& item) { values.push_back(item.integer()); });
 }
 
-std::shared_ptr<const DataFile> read_file(avro::Value& record, bool& partitioned) {
+std::shared_ptr<const DataFile> read_file(avro::Value& record, int spec_id) {
   auto file = std::make_shared<DataFile>();
+  file->spec_id = spec_id;
   read_fields(record, {100, 101, 103, 104}, [&](int id, avro::Value& value) {
     if (id == 134) file->content = static_cast<FileContent>(read_count(value, 2));
     if (id == 100) file->path = value.bytes();
     if (id == 101) file->format = value.bytes();
-    if (id == 102) value.each_field([&](int, avro::Value&) { partitioned = true; });
+    if (id == 102) value.each_field([&](int part, avro::Value& of) { file->partition[part] = of.literal(); });
     if (id == 103) file->record_count = read_count(value);
     if (id == 104) file->size_bytes = read_count(value);
     if (id == 131) file->key_metadata = value.bytes();
@@ -158,7 +161,7 @@ std::shared_ptr<const DataFile> read_file(avro::Value& record, bool& partitioned
   return file;
 }
 
-ManifestEntry read_entry(avro::Value& record, const ManifestFile& listed, bool& partitioned) {
+ManifestEntry read_entry(avro::Value& record, const ManifestFile& listed) {
   ManifestEntry entry{.snapshot_id = listed.added_snapshot_id};
   std::optional<std::int64_t> sequence_number;
   read_fields(record, {0, 2}, [&](int id, avro::Value& value) {
@@ -166,7 +169,7 @@ ManifestEntry read_entry(avro::Value& record, const ManifestFile& listed, bool& 
     if (id == 1) entry.snapshot_id = value.integer();
     if (id == 3) sequence_number = value.integer();
     if (id == 4) entry.file_sequence_number = value.integer();
-    if (id == 2) entry.file = read_file(value, partitioned);
+    if (id == 2) entry.file = read_file(value, listed.spec_id);
   });
   // A manifest of format 1 has no sequence numbers, and is listed with 0.
   if (entry.status == EntryStatus::added || listed.sequence_number == 0) {
@@ -188,33 +191,31 @@ const ColumnStats* DataFile::stats_of(int field_id) const {
   return found == columns.end() ? nullptr : &*found;
 }
 
-std::string encode_manifest(const Schema& schema, int spec_id, ManifestContent content,
+std::string encode_manifest(const Schema& schema, const PartitionSpec& spec, ManifestContent content,
                             std::span<const ManifestEntry> entries) {
-  static const std::string avro_schema = entry_schema();
-  avro::Writer out(avro_schema, {{"schema", dump_json(schema_to_json(schema))},
-                                 {"schema-id", std::to_string(schema.id)},
-                                 {"partition-spec", "[]"},
-                                 {"partition-spec-id", std::to_string(spec_id)},
-                                 {"format-version", std::to_string(format_version)},
-                                 {"content", content == ManifestContent::data ? "data" : "deletes"}});
+  static const std::string unpartitioned = entry_schema({});
+  avro::Writer out(spec.fields.empty() ? unpartitioned : entry_schema(spec),
+                   {{"schema", dump_json(schema_to_json(schema))},
+                    {"schema-id", std::to_string(schema.id)},
+                    {"partition-spec", spec.fields_json},
+                    {"partition-spec-id", std::to_string(spec.id)},
+                    {"format-version", std::to_string(format_version)},
+                    {"content", content == ManifestContent::data ? "data" : "deletes"}});
   for (const ManifestEntry& entry : entries) {
     const bool inherits = entry.status == EntryStatus::added;
     out.put_integer(std::to_underlying(entry.status));
     put(out, std::optional(entry.snapshot_id));
     put(out, inherits ? std::nullopt : std::optional(entry.sequence_number));
     put(out, inherits ? std::nullopt : entry.file_sequence_number);
-    put_file(out, *entry.file);
+    put_file(out, spec, *entry.file);
     out.end_record();
   }
   return out.finish();
 }
 
 Manifest decode_manifest(std::string_view bytes, const ManifestFile& listed) {
-  // A partition value that is null is not visited, but the list summarises its field.
-  Manifest manifest{.partitioned = !listed.partitions.empty()};
-  avro::read_records(bytes, [&](avro::Value& record) {
-    manifest.entries.push_back(read_entry(record, listed, manifest.partitioned));
-  });
+  Manifest manifest;
+  avro::read_records(bytes, [&](avro::Value& record) { manifest.entries.push_back(read_entry(record, listed)); });
   // Avro has no footer, so a file cut between two blocks looks whole.
   const auto live = std::ranges::count_if(
       manifest.entries, [](const ManifestEntry& entry) { return entry.status != EntryStatus::deleted; });

@@ -8,10 +8,17 @@
 #include <string_view>
 #include <vector>
 
+#include "iceberg/layout.h"
 #include "iceberg/metadata.h"
 
 // Manifests and manifest lists. Decoding throws `corrupt`.
 namespace lochan::iceberg {
+
+// The reserved fields of a position delete file.
+inline constexpr int deleted_path_id = 2'147'483'546;
+inline constexpr int deleted_position_id = 2'147'483'545;
+// Ours, from the reserved range: in a rewritten data file, the snapshot that first wrote each row.
+inline constexpr int writing_snapshot_id = 2'147'483'500;
 
 struct ColumnStats {
   int field_id = 0;
@@ -38,6 +45,8 @@ struct DataFile {
   std::optional<std::int64_t> sort_order_id;
   std::optional<std::string> key_metadata;
   std::optional<std::string> referenced_data_file;
+  int spec_id = 0;
+  Partition partition;
 
   [[nodiscard]] const ColumnStats* stats_of(int field_id) const;
   bool operator==(const DataFile& other) const = default;
@@ -54,7 +63,6 @@ struct ManifestEntry {
 
 struct Manifest {
   std::vector<ManifestEntry> entries;
-  bool partitioned = false;  // Partition values are not decoded, so such entries cannot be written again.
 };
 
 struct PartitionSummary {
@@ -83,8 +91,8 @@ struct ManifestFile {
   bool operator==(const ManifestFile& other) const = default;
 };
 
-// `spec_id` names a spec with no fields. Added entries leave their sequence numbers to be inherited.
-std::string encode_manifest(const Schema& schema, int spec_id, ManifestContent content,
+// Added entries leave their sequence numbers to be inherited.
+std::string encode_manifest(const Schema& schema, const PartitionSpec& spec, ManifestContent content,
                             std::span<const ManifestEntry> entries);
 Manifest decode_manifest(std::string_view bytes, const ManifestFile& listed);
 

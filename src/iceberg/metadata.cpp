@@ -342,6 +342,12 @@ TableMetadata current_view(const TableMetadata& metadata) {
   return view;
 }
 
+Json statistics_of(const TableMetadata& metadata, const std::string& key) {
+  const auto found = metadata.other_json.find(key);
+  Json list = found == metadata.other_json.end() ? Json() : parse_json(found->second);
+  return list.is_array() ? list : Json::array();
+}
+
 std::string metadata_folder(const TableMetadata& metadata) {
   return metadata.location.substr(0, metadata.location.find_last_not_of('/') + 1) + "/metadata";
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <array>
 #include "base/json_fwd.h"
 #include "iceberg/types.h"
 
@@ -92,6 +93,10 @@ TableMetadata empty_metadata(std::string uuid, std::string location);
 
 // Only the current snapshot, with no logs: enough to read the table and to plan a commit.
 TableMetadata current_view(const TableMetadata& metadata);
+
+// The lists of other engines' statistics files, each entry with a snapshot-id and a statistics-path.
+inline constexpr std::array statistics_keys{"statistics", "partition-statistics"};
+Json statistics_of(const TableMetadata& metadata, const std::string& key);
 
 std::string metadata_folder(const TableMetadata& metadata);
 

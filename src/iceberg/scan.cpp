@@ -1,11 +1,9 @@
 #include "iceberg/scan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <format>
-#include <list>
-#include <mutex>
 #include <ranges>
-#include <unordered_map>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -13,154 +11,124 @@
 namespace lochan::iceberg {
 namespace {
 
-using ManifestList = std::vector<ManifestFile>;
-
-std::size_t weight_of(const ManifestList& list) {
-  std::size_t bytes = 0;
-  for (const ManifestFile& each : list) {
-    bytes += sizeof each + each.path.size() + (each.partitions.size() * sizeof(PartitionSummary));
-  }
-  return bytes;
+// The one data file that a position delete file is about, if it is known to be only one.
+const std::string* only_target(const DataFile& deletes) {
+  if (deletes.referenced_data_file) return &*deletes.referenced_data_file;
+  const ColumnStats* paths = deletes.stats_of(deleted_path_id);
+  return paths != nullptr && paths->lower && paths->lower == paths->upper ? &*paths->lower : nullptr;
 }
 
-std::size_t weight_of(const Manifest& manifest) {
-  std::size_t bytes = 0;
-  for (const ManifestEntry& entry : manifest.entries) {
-    const DataFile& file = *entry.file;
-    bytes += sizeof entry + sizeof file + file.path.size() + (file.split_offsets.size() * sizeof(std::int64_t));
-    for (const ColumnStats& column : file.columns) {
-      bytes += sizeof column + (column.lower ? column.lower->size() : 0) + (column.upper ? column.upper->size() : 0);
-    }
-  }
-  return bytes;
+bool is_unpartitioned(const TableMetadata& table, int spec_id) {
+  return std::ranges::all_of(partition_spec(table, spec_id).fields, [](const PartitionField& each) {
+    return each.transform.kind == Transform::Kind::always_null;
+  });
 }
 
-// The first word keeps the two kinds apart, and what a manifest's entries inherit is part of its key.
-std::string key_of(const std::string& list_location) { return "list " + list_location; }
-
-std::string key_of(const ManifestFile& listed) {
-  return std::format("manifest {} {} {}", listed.added_snapshot_id, listed.sequence_number, listed.path);
+bool applies(const ManifestEntry& deletes, const ScanFile& data) {
+  if (deletes.file->content == FileContent::equality_deletes) return data.sequence_number < deletes.sequence_number;
+  const ColumnStats* paths = deletes.file->stats_of(deleted_path_id);
+  const std::string& path = data.file->path;
+  return data.sequence_number <= deletes.sequence_number &&
+         (paths == nullptr || ((!paths->lower || *paths->lower <= path) && (!paths->upper || *paths->upper >= path)));
 }
 
-Error unreadable(const std::string& location, std::string_view cause, const std::string& hint = {}) {
-  return {ErrorKind::corrupt, std::format("The table's file {} cannot be read. {}", location, cause),
-          hint.empty() ? "Restore it from a backup." : hint};
+std::optional<Literal> decoded(const Type& type, const std::optional<std::string>& bound) {
+  if (!bound) return std::nullopt;
+  Literal value = decode_bound(type, *bound);
+  if (const auto* real = std::get_if<double>(&value); real != nullptr && std::isnan(*real)) return std::nullopt;
+  return value;
+}
+
+Extent extent_of(const DataFile& file, const Field& column) {
+  const ColumnStats* stats = file.stats_of(column.id);
+  if (stats == nullptr || column.type.is_nested()) return {};
+  const bool is_real = column.type.kind == TypeKind::float32 || column.type.kind == TypeKind::float64;
+  return {.may_have_null = stats->null_count != 0,
+          .may_have_value = stats->null_count != file.record_count,
+          .lower = decoded(column.type, stats->lower),
+          .upper = !is_real || stats->nan_count == 0 ? decoded(column.type, stats->upper) : std::nullopt};
+}
+
+void widen(Extent& whole, const Extent& part) {
+  whole.may_have_null = whole.may_have_null || part.may_have_null;
+  if (!part.may_have_value) return;
+  const bool is_first = !std::exchange(whole.may_have_value, true);
+  if (is_first || part.lower < whole.lower) whole.lower = part.lower;  // An absent one is the least.
+  if (is_first || !part.upper || (whole.upper && part.upper > whole.upper)) whole.upper = part.upper;
 }
 
 }  // namespace
 
-struct ManifestCache::State {
-  struct Item {
-    std::string key;
-    std::shared_ptr<const void> value;
-    std::size_t bytes;
-  };
-
-  std::shared_ptr<const void> find(const std::string& key) {
-    const std::scoped_lock lock(mutex);
-    const auto found = index.find(key);
-    if (found == index.end()) return nullptr;
-    items.splice(items.begin(), items, found->second);
-    return found->second->value;
+FileSet::FileSet(const TableMetadata& table, std::vector<ManifestEntry> data, std::vector<ManifestEntry> delete_files)
+    : deletes_(std::move(delete_files)) {
+  std::ranges::stable_sort(data, {}, &ManifestEntry::sequence_number);
+  files_.reserve(data.size());
+  for (ManifestEntry& entry : data) {
+    stored_rows_ += entry.file->record_count;
+    by_path_.emplace(entry.file->path, files_.size());
+    files_.push_back({std::move(entry), {}});
   }
+  if (!deletes_.empty()) attach_deletes(table);
+}
 
-  template <typename Value>
-  std::shared_ptr<const Value> insert(std::string key, Value value) {
-    const std::size_t weight = weight_of(value) + sizeof(Item) + key.size();
-    auto shared = std::make_shared<const Value>(std::move(value));
-    const std::scoped_lock lock(mutex);
-    if (weight > bytes_max || index.contains(key)) return shared;
-    items.push_front({std::move(key), shared, weight});
-    index.emplace(items.front().key, items.begin());
-    for (bytes += weight; bytes > bytes_max; items.pop_back()) {
-      bytes -= items.back().bytes;
-      index.erase(items.back().key);
-    }
-    return shared;
-  }
-
-  // Reads outside the lock, so two threads may both decode a file that neither finds.
-  template <typename Value, typename Decode>
-  std::shared_ptr<const Value> load(storage::Store& store, std::string key, const std::string& location,
-                                    Decode decode) {
-    if (auto found = find(key)) return std::static_pointer_cast<const Value>(std::move(found));
-    const std::string content = store.read(location);
-    try {
-      return insert(std::move(key), decode(content));
-    } catch (const Error& error) {
-      throw unreadable(location, error.what(), error.hint());
+void FileSet::attach_deletes(const TableMetadata& table) {
+  const auto group_of = [](const DataFile& file) { return std::pair(file.spec_id, partition_key(file.partition)); };
+  std::map<std::pair<int, std::string>, std::vector<ScanFile*>> partitions;
+  for (ScanFile& each : files_) partitions[group_of(*each.file)].push_back(&each);
+  for (const ManifestEntry& entry : deletes_) {
+    const DataFile& deletes = *entry.file;
+    const auto attach = [&](ScanFile& data) {
+      if (applies(entry, data)) data.deletes.push_back(&deletes);
+    };
+    if (deletes.content == FileContent::equality_deletes && is_unpartitioned(table, deletes.spec_id)) {
+      std::ranges::for_each(files_, attach);
+    } else if (const std::string* target = only_target(deletes); target != nullptr) {
+      if (const auto found = by_path_.find(*target); found != by_path_.end()) attach(files_[found->second]);
+    } else {
+      for (ScanFile* data : partitions[group_of(deletes)]) attach(*data);
     }
   }
-
-  std::size_t bytes_max = 0;
-  std::size_t bytes = 0;
-  std::mutex mutex;
-  std::list<Item> items;  // The most recently used comes first.
-  std::unordered_map<std::string_view, std::list<Item>::iterator> index;
-};
-
-ManifestCache::ManifestCache(std::size_t bytes_max) : state_(std::make_unique<State>()) {
-  state_->bytes_max = bytes_max;
 }
 
-ManifestCache::~ManifestCache() = default;
-
-std::shared_ptr<const ManifestList> ManifestCache::list(storage::Store& store, const std::string& location) {
-  return state_->load<ManifestList>(store, key_of(location), location, decode_manifest_list);
+const ScanFile* FileSet::find(std::string_view path) const {
+  const auto found = by_path_.find(path);
+  return found == by_path_.end() ? nullptr : &files_[found->second];
 }
 
-std::shared_ptr<const Manifest> ManifestCache::manifest(storage::Store& store, const ManifestFile& listed) {
-  return state_->load<Manifest>(store, key_of(listed), listed.path,
-                                [&](std::string_view content) { return decode_manifest(content, listed); });
+const ColumnExtents& FileSet::extents(const Field& column) const {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = extents_.find(column.id); known != extents_.end()) return known->second;
+  ColumnExtents made{.whole = {.may_have_null = false, .may_have_value = false}};
+  made.by_file.reserve(files_.size());
+  for (const ScanFile& each : files_) widen(made.whole, made.by_file.emplace_back(extent_of(*each.file, column)));
+  return extents_[column.id] = std::move(made);
 }
 
-void ManifestCache::remember(const std::string& location, ManifestList list) {
-  state_->insert(key_of(location), std::move(list));
-}
-
-void ManifestCache::remember(const ManifestFile& listed, Manifest manifest) {
-  state_->insert(key_of(listed), std::move(manifest));
-}
-
-std::size_t ManifestCache::size_bytes() const {
-  const std::scoped_lock lock(state_->mutex);
-  return state_->bytes;
-}
-
-std::shared_ptr<const ManifestList> manifests_of(storage::Store& store, ManifestCache& cache,
-                                                 const Snapshot& snapshot) {
-  auto list = cache.list(store, snapshot.manifest_list);
-  // A list that was cut after its header would read as an empty table.
-  if (list->empty() && snapshot.count("total-data-files").value_or(0) > 0) {
-    throw unreadable(snapshot.manifest_list, "It is empty, but its snapshot has files.");
-  }
-  return list;
-}
-
-std::vector<std::shared_ptr<const DataFile>> live_files(storage::Store& store, ManifestCache& cache,
-                                                        const Snapshot& snapshot) {
-  const auto list = manifests_of(store, cache, snapshot);
-  std::vector<std::pair<std::int64_t, std::shared_ptr<const DataFile>>> numbered;
+std::shared_ptr<const FileSet> live_files(storage::Store& store, ManifestCache& cache, const TableMetadata& table,
+                                          const Snapshot* snapshot) {
+  if (snapshot == nullptr) return std::make_shared<const FileSet>();
+  std::string key = std::format("files {} {}", table.location, snapshot->manifest_list);
+  if (auto known = cache.items.find<FileSet>(key)) return known;
+  std::vector<ManifestEntry> data;
+  std::vector<ManifestEntry> deletes;
+  std::size_t weight = 0;
+  const auto list = manifests_of(store, cache, table.location, *snapshot);
   for (const ManifestFile& listed : *list | std::views::reverse) {  // Lists hold the newest first.
     if (listed.live_files() == 0) continue;
-    if (listed.content == ManifestContent::deletes) {
-      throw Error(ErrorKind::invalid, "The table has delete files, which are not supported.",
-                  "Rewrite its data files with the engine that deleted the rows.");
-    }
     const auto manifest = cache.manifest(store, listed);
     for (const ManifestEntry& entry : manifest->entries) {
       if (entry.status == EntryStatus::deleted) continue;
+      check_in_table(entry.file->path, table.location);
       if (to_lower(entry.file->format) != "parquet" || entry.file->key_metadata) {
         throw Error(ErrorKind::invalid, std::format("The table's file {} is not plain Parquet.", entry.file->path),
                     "Rewrite the table as Parquet without encryption.");
       }
-      numbered.emplace_back(entry.sequence_number, entry.file);
+      (listed.content == ManifestContent::data ? data : deletes).push_back(entry);
+      weight += weight_of(*entry.file) + sizeof(ScanFile) + (2 * sizeof(Extent));
     }
   }
-  std::ranges::stable_sort(numbered, {}, [](const auto& each) { return each.first; });
-  std::vector<std::shared_ptr<const DataFile>> files;
-  files.reserve(numbered.size());
-  for (auto& each : numbered) files.push_back(std::move(each.second));
+  auto files = std::make_shared<const FileSet>(table, std::move(data), std::move(deletes));
+  cache.items.insert(std::move(key), files, weight);
   return files;
 }
 

@@ -1,42 +1,62 @@
 #pragma once
 
-#include <cstddef>
+#include <map>
 #include <memory>
-#include <string>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
-#include "iceberg/manifest.h"
-#include "iceberg/metadata.h"
-#include "storage/store.h"
+#include "iceberg/manifest_cache.h"
 
 namespace lochan::iceberg {
 
-// Decoded manifests and manifest lists, which never change. The least recently used go first. Thread-safe.
-class ManifestCache {
- public:
-  explicit ManifestCache(std::size_t bytes_max = std::size_t{64} << 20U);
-  ~ManifestCache();
-
-  std::shared_ptr<const std::vector<ManifestFile>> list(storage::Store& store, const std::string& location);
-  std::shared_ptr<const Manifest> manifest(storage::Store& store, const ManifestFile& listed);
-
-  // Spares a writer from reading back what it has just written.
-  void remember(const std::string& location, std::vector<ManifestFile> list);
-  void remember(const ManifestFile& listed, Manifest manifest);
-
-  [[nodiscard]] std::size_t size_bytes() const;  // An estimate.
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
+// A data file, with the delete files that may apply to it.
+struct ScanFile : ManifestEntry {
+  std::vector<const DataFile*> deletes;
 };
 
-std::shared_ptr<const std::vector<ManifestFile>> manifests_of(storage::Store& store, ManifestCache& cache,
-                                                              const Snapshot& snapshot);
+// What is known of one column of one file. An absent bound is an unknown one.
+struct Extent {
+  bool may_have_null = true;
+  bool may_have_value = true;
+  std::optional<Literal> lower;
+  std::optional<Literal> upper;  // Absent too if there may be a NaN, which SQL sorts above every number.
+};
 
-// The snapshot's data files in the order they were written. Throws `invalid` if it has delete files or files that are
-// not plain Parquet, since reading the data files alone would then give wrong rows.
-std::vector<std::shared_ptr<const DataFile>> live_files(storage::Store& store, ManifestCache& cache,
-                                                        const Snapshot& snapshot);
+struct ColumnExtents {
+  std::vector<Extent> by_file;
+  Extent whole;
+};
+
+// The live files of one snapshot. Thread-safe.
+class FileSet {
+ public:
+  FileSet() = default;
+  FileSet(const TableMetadata& table, std::vector<ManifestEntry> data, std::vector<ManifestEntry> delete_files);
+
+  [[nodiscard]] const std::vector<ScanFile>& files() const { return files_; }  // In the order they were written.
+  [[nodiscard]] const std::vector<ManifestEntry>& deletes() const { return deletes_; }
+  [[nodiscard]] const ScanFile* find(std::string_view path) const;
+  [[nodiscard]] std::int64_t stored_rows() const { return stored_rows_; }  // Deleted ones included.
+  // Decoded when first asked for.
+  [[nodiscard]] const ColumnExtents& extents(const Field& column) const;
+
+ private:
+  void attach_deletes(const TableMetadata& table);
+
+  std::vector<ScanFile> files_;
+  std::vector<ManifestEntry> deletes_;
+  std::unordered_map<std::string_view, std::size_t> by_path_;
+  std::int64_t stored_rows_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::map<int, ColumnExtents> extents_;
+};
+
+// A null snapshot has no files. Throws `invalid` for files that are not plain Parquet, and `corrupt` for any outside
+// the table's location.
+std::shared_ptr<const FileSet> live_files(storage::Store& store, ManifestCache& cache, const TableMetadata& table,
+                                          const Snapshot* snapshot);
 
 }  // namespace lochan::iceberg

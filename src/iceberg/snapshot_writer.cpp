@@ -5,8 +5,10 @@
 #include <format>
 #include <ranges>
 
+#include <array>
 #include "base/error.h"
 #include "base/ids.h"
+#include "iceberg/partition_values.h"
 
 namespace lochan::iceberg {
 namespace {
@@ -24,22 +26,43 @@ std::int64_t manifest_entries_max(int last_column_id) {
   return std::max<std::int64_t>(64, 500'000 / (std::int64_t{last_column_id} + 8));
 }
 
-Error unsupported(std::string_view what) {
-  return {ErrorKind::invalid, std::format("The table has {}, so this write is not supported.", what),
-          "Write to another table."};
-}
-
+// The counts of a snapshot's summary.
 struct Tally {
-  std::int64_t files = 0;
-  std::int64_t records = 0;
-  std::int64_t bytes = 0;
+  std::int64_t data_files = 0, records = 0, delete_files = 0, position_deletes = 0, equality_deletes = 0, bytes = 0;
 
   void add(const DataFile& file) {
-    ++files;
-    records += file.record_count;
     bytes += file.size_bytes;
+    if (file.content == FileContent::data) {
+      ++data_files;
+      records += file.record_count;
+    } else {
+      ++delete_files;
+      (file.content == FileContent::position_deletes ? position_deletes : equality_deletes) += file.record_count;
+    }
   }
 };
+
+struct SummaryKey {
+  const char* name;
+  const char* when_removed;
+  std::int64_t Tally::* count;
+};
+
+constexpr auto summary_keys = std::to_array<SummaryKey>({
+    {.name = "data-files", .when_removed = "deleted", .count = &Tally::data_files},
+    {.name = "records", .when_removed = "deleted", .count = &Tally::records},
+    {.name = "delete-files", .when_removed = "removed", .count = &Tally::delete_files},
+    {.name = "position-deletes", .when_removed = "removed", .count = &Tally::position_deletes},
+    {.name = "equality-deletes", .when_removed = "removed", .count = &Tally::equality_deletes},
+    {.name = "files-size", .when_removed = "removed", .count = &Tally::bytes},
+});
+
+// A manifest holds files of one kind and one spec.
+using Group = std::pair<ManifestContent, int>;
+
+Group group_of(const DataFile& file) {
+  return {file.content == FileContent::data ? ManifestContent::data : ManifestContent::deletes, file.spec_id};
+}
 
 class SnapshotWriter {
  public:
@@ -58,21 +81,25 @@ class SnapshotWriter {
   }
 
   Json write(const TableChange& change) {
-    if (!std::ranges::find(table_.partition_specs, table_.default_spec_id, &Layout::id)->empty()) {
-      throw unsupported("partitions");
-    }
     if (parent_ != nullptr) {
-      const auto manifests = manifests_of(store_, cache_, *parent_);
+      const auto manifests = manifests_of(store_, cache_, table_.location, *parent_);
       std::ranges::copy_if(*manifests, std::back_inserter(kept_),
                            [](const auto& each) { return each.live_files() > 0; });
     }
-    // A commit's files stay together and in order, ahead of any deleted entries: scans rely on it for the rows' order.
-    if (change.kind == WriteKind::append) merge_crowded_tiers(std::ssize(change.files));
+    if (change.kind == WriteKind::replace || !change.removed_files.empty()) remove_files(change);
+    std::map<Group, std::int64_t> new_files;
+    for (const DataFile& file : change.files) ++new_files[group_of(file)];
+    for (const auto& [group, count] : new_files) merge_crowded_tiers(group, count);
+    // A commit's files stay together and in order: scans rely on it for the rows' order.
     for (const DataFile& file : change.files) add(file);
-    if (change.kind == WriteKind::replace) delete_kept_files();
 
     std::vector<ManifestFile> list;
-    for (const auto entries : entries_ | std::views::chunk(entries_max_)) list.push_back(write_manifest(entries));
+    for (const auto& [group, all] : entries_) {
+      const PartitionSpec spec = partition_spec(table_, group.second);
+      for (const auto entries : all | std::views::chunk(entries_max_)) {
+        list.push_back(write_manifest(group.first, spec, entries));
+      }
+    }
     std::ranges::reverse(list);
     std::ranges::move(kept_, std::back_inserter(list));
 
@@ -90,61 +117,67 @@ class SnapshotWriter {
   }
 
  private:
-  [[nodiscard]] bool can_rewrite(const ManifestFile& listed) const {
-    return listed.content == ManifestContent::data && listed.spec_id == table_.default_spec_id && !listed.key_metadata;
+  // Takes over the live entries of a manifest that the snapshot no longer lists.
+  template <typename IsRemoved>
+  void take_entries(const Manifest& manifest, const IsRemoved& is_removed) {
+    for (const ManifestEntry& entry : manifest.entries) {
+      if (entry.status == EntryStatus::deleted) continue;
+      ManifestEntry& taken = entries_[group_of(*entry.file)].emplace_back(entry);
+      taken.status = EntryStatus::existing;
+      if (!is_removed(entry)) continue;
+      taken.status = EntryStatus::deleted;
+      taken.snapshot_id = snapshot_.id;
+      removed_.add(*entry.file);
+    }
   }
 
-  // Takes over the live entries of a manifest that the snapshot no longer lists.
-  void take_entries(const ManifestFile& listed, EntryStatus status) {
-    const auto manifest = cache_.manifest(store_, listed);
-    if (manifest->partitioned) throw unsupported("partitions");
-    for (const ManifestEntry& entry : manifest->entries) {
-      if (entry.status == EntryStatus::deleted) continue;
-      ManifestEntry& taken = entries_.emplace_back(entry);
-      taken.status = status;
-      if (status == EntryStatus::deleted) {
-        taken.snapshot_id = snapshot_.id;
-        deleted_.add(*entry.file);
-      }
+  void remove_files(const TableChange& change) {
+    const auto is_removed = [&](const ManifestEntry& entry) {
+      return entry.status != EntryStatus::deleted &&
+             (change.kind == WriteKind::replace || change.removed_files.contains(entry.file->path));
+    };
+    for (ManifestFile& listed : kept_ | std::views::reverse) {
+      const auto manifest = cache_.manifest(store_, listed);
+      if (std::ranges::none_of(manifest->entries, is_removed)) continue;
+      take_entries(*manifest, is_removed);
+      listed.path.clear();
+    }
+    std::erase_if(kept_, [](const ManifestFile& listed) { return listed.path.empty(); });
+    if (removed_.data_files + removed_.delete_files < std::ssize(change.removed_files)) {
+      throw Error(ErrorKind::commit_conflict, "Another writer got there first: a file to rewrite is gone.",
+                  "Try again.");
     }
   }
 
   // The new files count as a manifest too, and all that merges is written once, together with them.
-  void merge_crowded_tiers(std::int64_t new_files) {
+  void merge_crowded_tiers(Group group, std::int64_t new_files) {
     const std::int64_t files_max = entries_max_ / merge_width;
+    std::vector<ManifestEntry>& entries = entries_[group];
     for (int tier = 0; tier <= tier_of(files_max); ++tier) {
       const auto in_tier = [&](const ManifestFile& each) {
-        return can_rewrite(each) && each.live_files() <= files_max && tier_of(each.live_files()) == tier;
+        return Group(each.content, each.spec_id) == group && each.live_files() <= files_max &&
+               tier_of(each.live_files()) == tier;
       };
-      const std::int64_t pending = new_files + std::ssize(entries_);
-      const bool pending_in_tier = pending > 0 && tier_of(pending) == tier;
+      const bool pending_in_tier = tier_of(new_files + std::ssize(entries)) == tier;
       if (std::ranges::count_if(kept_, in_tier) + (pending_in_tier ? 1 : 0) < merge_width) continue;
       for (const ManifestFile& listed : kept_ | std::views::reverse) {
-        if (in_tier(listed)) take_entries(listed, EntryStatus::existing);
+        if (in_tier(listed)) take_entries(*cache_.manifest(store_, listed), [](const auto&) { return false; });
       }
       std::erase_if(kept_, in_tier);
     }
-    std::ranges::stable_sort(entries_, {}, &ManifestEntry::sequence_number);
+    std::ranges::stable_sort(entries, {}, &ManifestEntry::sequence_number);
   }
 
   void add(const DataFile& file) {
-    if (file.content != FileContent::data || file.path.empty() || file.record_count < 0 || file.size_bytes < 0) {
-      throw Error(ErrorKind::invalid, std::format("The file '{}' cannot be added as a data file.", file.path));
+    if (file.path.empty() || file.record_count < 0 || file.size_bytes < 0) {
+      throw Error(ErrorKind::invalid, std::format("The file '{}' cannot be added to a table.", file.path));
     }
     added_.add(file);
-    entries_.push_back({.status = EntryStatus::added,
-                        .snapshot_id = snapshot_.id,
-                        .sequence_number = snapshot_.sequence_number,
-                        .file_sequence_number = snapshot_.sequence_number,
-                        .file = std::make_shared<const DataFile>(file)});
-  }
-
-  void delete_kept_files() {
-    for (const ManifestFile& listed : kept_) {
-      if (!can_rewrite(listed)) throw unsupported("delete files, encryption or files of an earlier partitioning");
-      take_entries(listed, EntryStatus::deleted);
-    }
-    kept_.clear();
+    entries_[group_of(file)].push_back({.status = EntryStatus::added,
+                                        .snapshot_id = snapshot_.id,
+                                        .sequence_number = snapshot_.sequence_number,
+                                        .file_sequence_number = snapshot_.sequence_number,
+                                        .file = std::make_shared<const DataFile>(file)});
   }
 
   std::string write_file(std::string_view name, std::string_view content) {
@@ -154,15 +187,16 @@ class SnapshotWriter {
     return location;
   }
 
-  ManifestFile write_manifest(std::span<const ManifestEntry> entries) {
-    const std::string content =
-        encode_manifest(table_.schema(), table_.default_spec_id, ManifestContent::data, entries);
+  ManifestFile write_manifest(ManifestContent kind, const PartitionSpec& spec, std::span<const ManifestEntry> entries) {
+    const std::string content = encode_manifest(table_.schema(), spec, kind, entries);
     ManifestFile listed{.path = write_file(new_id() + "-m", content),
                         .size_bytes = std::ssize(content),
-                        .spec_id = table_.default_spec_id,
+                        .spec_id = spec.id,
+                        .content = kind,
                         .sequence_number = snapshot_.sequence_number,
                         .min_sequence_number = snapshot_.sequence_number,
-                        .added_snapshot_id = snapshot_.id};
+                        .added_snapshot_id = snapshot_.id,
+                        .partitions = summarize_partitions(spec, entries)};
     for (const ManifestEntry& entry : entries) {
       const std::int64_t rows = entry.file->record_count;
       if (entry.status == EntryStatus::added) {
@@ -181,44 +215,36 @@ class SnapshotWriter {
     return listed;
   }
 
+  [[nodiscard]] const char* operation(WriteKind kind) const {
+    if (kind == WriteKind::compact) return "replace";
+    if (removed_.data_files + added_.delete_files == 0) return "append";
+    return added_.data_files > 0 ? "overwrite" : "delete";
+  }
+
   [[nodiscard]] std::map<std::string, std::string> summary(const TableChange& change,
                                                            const std::vector<ManifestFile>& list) const {
     std::map<std::string, std::string> result = change.summary;
-    const auto set = [&](const std::string& key, std::int64_t value) { result[key] = std::to_string(value); };
-    result["operation"] = "append";
-    set("added-data-files", added_.files);
-    set("added-records", added_.records);
-    set("added-files-size", added_.bytes);
-    if (deleted_.files > 0) {
-      result["operation"] = added_.files > 0 ? "overwrite" : "delete";
-      set("deleted-data-files", deleted_.files);
-      set("deleted-records", deleted_.records);
-      set("removed-files-size", deleted_.bytes);
-    }
-
-    Tally total;
-    std::int64_t delete_files = 0;
-    for (const ManifestFile& each : list) {
-      if (each.content == ManifestContent::deletes) {
-        delete_files += each.live_files();
-      } else {
-        total.files += each.live_files();
-        total.records += each.added_rows + each.existing_rows;
-      }
-    }
-    set("total-data-files", total.files);
-    set("total-records", total.records);
-    set("total-delete-files", delete_files);
-
-    // The list does not hold these totals. One that the parent lacks stays unknown.
-    const auto carry = [&](const std::string& key, std::int64_t added) {
-      const bool from_zero = parent_ == nullptr || change.kind == WriteKind::replace;
-      if (const auto before = from_zero ? std::optional<std::int64_t>(0) : parent_->count(key))
-        set(key, *before + added);
+    const auto set = [&](std::string_view prefix, std::string_view name, std::int64_t value) {
+      result[std::format("{}-{}", prefix, name)] = std::to_string(value);
     };
-    carry("total-files-size", added_.bytes);
-    carry("total-position-deletes", 0);
-    carry("total-equality-deletes", 0);
+    result["operation"] = operation(change.kind);
+    for (const auto& [name, when_removed, count] : summary_keys) {
+      if (added_.*count > 0) set("added", name, added_.*count);
+      if (removed_.*count > 0) set(when_removed, name, removed_.*count);
+      // A total that the parent lacks stays unknown, unless the list holds it.
+      std::optional<std::int64_t> before = removed_.*count;
+      if (parent_ != nullptr && change.kind != WriteKind::replace)
+        before = parent_->count(std::format("total-{}", name));
+      if (before) set("total", name, *before + added_.*count - removed_.*count);
+    }
+    Tally total;
+    for (const ManifestFile& each : list) {
+      (each.content == ManifestContent::data ? total.data_files : total.delete_files) += each.live_files();
+      if (each.content == ManifestContent::data) total.records += each.added_rows + each.existing_rows;
+    }
+    set("total", "data-files", total.data_files);
+    set("total", "records", total.records);
+    set("total", "delete-files", total.delete_files);
     return result;
   }
 
@@ -229,22 +255,10 @@ class SnapshotWriter {
   std::int64_t entries_max_;
   std::vector<std::string>& written_files_;
   Snapshot snapshot_;
-  std::vector<ManifestFile> kept_;      // The parent's manifests that stay listed, newest first.
-  std::vector<ManifestEntry> entries_;  // For the new manifests.
-  Tally added_, deleted_;
+  std::vector<ManifestFile> kept_;                       // The parent's manifests that stay listed, newest first.
+  std::map<Group, std::vector<ManifestEntry>> entries_;  // For the new manifests.
+  Tally added_, removed_;
 };
-
-Json requirements_of(const TableMetadata& base) {
-  const Snapshot* current = base.current_snapshot();
-  return Json::array({
-      {{"type", "assert-table-uuid"}, {"uuid", base.uuid}},
-      {{"type", "assert-ref-snapshot-id"},
-       {"ref", main_branch},
-       {"snapshot-id", current == nullptr ? Json() : Json(current->id)}},
-      {{"type", "assert-current-schema-id"}, {"current-schema-id", base.current_schema_id}},
-      {{"type", "assert-last-assigned-field-id"}, {"last-assigned-field-id", base.last_column_id}},
-  });
-}
 
 void add_schema_updates(Json& updates, const TableMetadata& base, const EvolvedSchema& evolved) {
   Json schema = schema_to_json(evolved.schema);
@@ -253,24 +267,46 @@ void add_schema_updates(Json& updates, const TableMetadata& base, const EvolvedS
   updates.push_back({{"action", "set-current-schema"}, {"schema-id", -1}});
 }
 
-Commit creating_commit(const TableMetadata& base, const std::optional<EvolvedSchema>& schema) {
-  if (!schema) throw Error(ErrorKind::invalid, "A new table needs a schema.");
+// All of a commit but its snapshot.
+Commit reshaping_commit(const TableMetadata& base, const TableChange& change) {
   Commit commit;
-  commit.requirements.push_back({{"type", "assert-create"}});
   Json& updates = commit.updates;
-  updates.push_back({{"action", "assign-uuid"}, {"uuid", base.uuid}});
-  updates.push_back({{"action", "upgrade-format-version"}, {"format-version", format_version}});
-  add_schema_updates(updates, base, *schema);
-  updates.push_back({{"action", "add-spec"}, {"spec", {{"spec-id", 0}, {"fields", Json::array()}}}});
-  updates.push_back({{"action", "set-default-spec"}, {"spec-id", -1}});
-  updates.push_back({{"action", "add-sort-order"}, {"sort-order", {{"order-id", 0}, {"fields", Json::array()}}}});
-  updates.push_back({{"action", "set-default-sort-order"}, {"sort-order-id", -1}});
-  updates.push_back({{"action", "set-location"}, {"location", base.location}});
-  updates.push_back({{"action", "set-properties"}, {"updates", {{"write.parquet.compression-codec", "zstd"}}}});
+  if (base.schemas.empty()) {
+    if (!change.schema) throw Error(ErrorKind::invalid, "A new table needs a schema.");
+    commit.requirements.push_back({{"type", "assert-create"}});
+    updates.push_back({{"action", "assign-uuid"}, {"uuid", base.uuid}});
+    updates.push_back({{"action", "upgrade-format-version"}, {"format-version", format_version}});
+    updates.push_back({{"action", "set-location"}, {"location", base.location}});
+    updates.push_back({{"action", "set-properties"}, {"updates", {{"write.parquet.compression-codec", "zstd"}}}});
+  } else {
+    commit.requirements = requirements_of(base);
+  }
+  if (change.schema && schema_id_for(base, change.schema->schema) != base.current_schema_id) {
+    add_schema_updates(updates, base, *change.schema);
+  }
+  const Json layout = layout_updates(base, change.schema ? change.schema->schema : base.schema(), change.layout);
+  updates.insert(updates.end(), layout.begin(), layout.end());
   return commit;
 }
 
-// The branch keeps its retention settings.
+}  // namespace
+
+Json requirements_of(const TableMetadata& base) {
+  const Snapshot* current = base.current_snapshot();
+  const auto same = [](const std::string& key, int id) { return Json{{"type", "assert-" + key}, {key, id}}; };
+  return Json::array({
+      {{"type", "assert-table-uuid"}, {"uuid", base.uuid}},
+      {{"type", "assert-ref-snapshot-id"},
+       {"ref", main_branch},
+       {"snapshot-id", current == nullptr ? Json() : Json(current->id)}},
+      same("current-schema-id", base.current_schema_id),
+      same("last-assigned-field-id", base.last_column_id),
+      same("default-spec-id", base.default_spec_id),
+      same("last-assigned-partition-id", base.last_partition_id),
+      same("default-sort-order-id", base.default_sort_order_id),
+  });
+}
+
 Json move_main(const TableMetadata& base, std::int64_t snapshot_id) {
   const auto main = base.refs.find(main_branch);
   SnapshotRef ref = main == base.refs.end() ? SnapshotRef{} : main->second;
@@ -281,20 +317,14 @@ Json move_main(const TableMetadata& base, std::int64_t snapshot_id) {
   return update;
 }
 
-}  // namespace
+TableMetadata reshaped(const TableMetadata& base, const TableChange& change) {
+  return apply_updates(base, reshaping_commit(base, change).updates, base.last_updated_ms);
+}
 
 PlannedCommit plan_commit(storage::Store& store, ManifestCache& cache, const TableMetadata& base,
                           const TableChange& change, std::int64_t now_ms) {
-  PlannedCommit planned;
+  PlannedCommit planned{.commit = reshaping_commit(base, change)};
   Commit& commit = planned.commit;
-  if (base.schemas.empty()) {
-    commit = creating_commit(base, change.schema);
-  } else {
-    commit.requirements = requirements_of(base);
-    if (change.schema && schema_id_for(base, change.schema->schema) != base.current_schema_id) {
-      add_schema_updates(commit.updates, base, *change.schema);
-    }
-  }
   const TableMetadata table = apply_updates(current_view(base), commit.updates, now_ms);
   if (!change.write_snapshot) {
     if (!change.files.empty()) throw Error(ErrorKind::invalid, "A change that adds files needs a snapshot.");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "iceberg/commit.h"
 #include "iceberg/evolution.h"
 #include "iceberg/manifest.h"
@@ -14,14 +15,21 @@
 
 namespace lochan::iceberg {
 
-enum class WriteKind : std::uint8_t { append, replace };
+enum class WriteKind : std::uint8_t {
+  append,
+  replace,  // All earlier files go.
+  change,   // Of some rows.
+  compact,  // The rows stay the same.
+};
 
 struct TableChange {
   WriteKind kind = WriteKind::append;
   std::optional<EvolvedSchema> schema;  // Set when creating or evolving.
-  std::vector<DataFile> files;
+  LayoutRequest layout;
+  std::vector<DataFile> files;  // Data and position delete files.
+  std::set<std::string> removed_files;
   std::map<std::string, std::string> summary;  // Beside the standard keys.
-  bool write_snapshot = true;                  // False changes only the schema, as for an empty new table.
+  bool write_snapshot = true;                  // False changes only schema and layout, as for an empty new table.
 };
 
 struct PlannedCommit {
@@ -30,12 +38,21 @@ struct PlannedCommit {
   std::vector<std::string> written_files;  // Discard them if the commit is refused, never if its outcome is unknown.
 };
 
+// The table with the change's schema and layout, which is what its files are written for.
+TableMetadata reshaped(const TableMetadata& base, const TableChange& change);
+
 // Writes the manifests and the manifest list durably, and returns the commit that publishes them on the main branch.
 // A base from empty_metadata creates the table. If planning fails, it leaves no file behind.
 //
-// After a conflict, call it again with a newer base. The field ids in the change come from the base that it was made
-// for, so first make sure that the uuid, current_schema_id and last_column_id are still the same.
+// After a conflict, call it again with a newer base. The ids in the change come from the base that it was made for,
+// so first make sure that the uuid, the schema and the layout are still the same. Throws `commit_conflict` if a file
+// to remove is gone.
 PlannedCommit plan_commit(storage::Store& store, ManifestCache& cache, const TableMetadata& base,
                           const TableChange& change, std::int64_t now_ms);
+
+// What a commit asserts if it depends on all that the base holds.
+Json requirements_of(const TableMetadata& base);
+// The update that points the main branch at a snapshot, keeping its retention settings.
+Json move_main(const TableMetadata& base, std::int64_t snapshot_id);
 
 }  // namespace lochan::iceberg

@@ -176,7 +176,33 @@ CREATE INDEX check_results_by_run ON check_results (run_id);
 CREATE INDEX check_results_by_table ON check_results (environment_id, table_key);
 )sql";
 
-constexpr std::array scripts_in_order{foundation};
+constexpr std::string_view care_and_undo = R"sql(
+-- A purged environment keeps its row, for the history that names it, and gives up its key.
+ALTER TABLE environments ADD COLUMN storage_secret_ref TEXT;
+ALTER TABLE environments ADD COLUMN retention JSON;
+ALTER TABLE environments ADD COLUMN deleted_at TEXT;
+ALTER TABLE environments ADD COLUMN purge_after TEXT;
+ALTER TABLE environments ADD COLUMN purged_at TEXT;
+
+-- `untended_since` is the first write that left something to compact. A view with a metadata file is another engine's.
+ALTER TABLE tables ADD COLUMN layout JSON;
+ALTER TABLE tables ADD COLUMN external_files JSON;
+ALTER TABLE tables ADD COLUMN retention JSON;
+ALTER TABLE tables ADD COLUMN untended_since TEXT;
+ALTER TABLE tables ADD COLUMN sweep_after TEXT;
+ALTER TABLE tables ADD COLUMN last_maintenance JSON;
+UPDATE tables SET sweep_after = created_at WHERE kind = 'TABLE';
+CREATE INDEX tables_untended ON tables (untended_since) WHERE untended_since IS NOT NULL;
+CREATE INDEX tables_by_sweep ON tables (sweep_after) WHERE dropped_at IS NULL;
+
+-- Snapshots that have left their table, until their files are deleted. Work claimed earlier may still read them.
+CREATE TABLE retired_snapshots (
+  seq INTEGER PRIMARY KEY, table_id TEXT NOT NULL, snapshot TEXT NOT NULL, retired_at TEXT NOT NULL);
+CREATE INDEX retired_snapshots_by_table ON retired_snapshots (table_id);
+ALTER TABLE work ADD COLUMN claimed_at TEXT;
+)sql";
+
+constexpr std::array scripts_in_order{foundation, care_and_undo};
 
 }  // namespace
 

@@ -125,7 +125,8 @@ std::string submit_check_rows(Transaction& transaction, const Actor& actor, cons
   catalog::Sight sight(transaction, actor);
   const std::string& wanted = text_of(request, "check");
   const Json result = transaction.row(
-      "SELECT check_results.seq, name, path, table_name, spec, checked FROM check_results JOIN tasks ON tasks.id = "
+      "SELECT check_results.seq, name, path, table_name, spec, checked, staged_files FROM check_results JOIN tasks ON "
+      "tasks.id = "
       "task_id "
       "WHERE check_results.run_id = ?1 AND table_key || '/' || lower(name) = ?2",
       {run_id, to_lower(wanted)});
@@ -137,7 +138,7 @@ std::string submit_check_rows(Transaction& transaction, const Actor& actor, cons
         ErrorKind::not_found, std::format("The run has no result of a check '{}'.", wanted),
         near.empty() ? std::format("See `lochan check list --run {}`; write it as ns.table/check.", run_id) : near);
   }
-  const Json& checked = result["checked"];
+  Json checked = result["checked"];
   const auto table = catalog::find_table(transaction, actor.environment, text_of(result["spec"], "table"));
   if (checked.is_null() || !table || table->id != text_of(checked, "table_id")) {
     throw Error(
@@ -145,6 +146,7 @@ std::string submit_check_rows(Transaction& transaction, const Actor& actor, cons
         "There are no rows to show: the check read a view, a table since deleted, or a snapshot that has expired.",
         std::format("Its SQL is in {}.", text_of(result, "path")));
   }
+  checked["is_staged"] = !result["staged_files"].is_null();
   const Json& checks = result["spec"]["checks"];
   const auto check = std::ranges::find_if(checks, [&](const Json& each) { return each["name"] == result["name"]; });
   if (const auto reads = texts_of(*check, "reads"); sight.readable_among(reads) != reads) {
@@ -156,19 +158,19 @@ std::string submit_check_rows(Transaction& transaction, const Actor& actor, cons
                             {{"checked", checked}, {"check_result_id", result["seq"]}});
 }
 
-void expire_staged_snapshots(metastore::Metastore& metastore, storage::Store& store) {
-  const Json expired = metastore.write([&](Transaction& transaction) {
-    Json tasks =
-        transaction.rows("SELECT id, staged_files FROM tasks WHERE staged_files IS NOT NULL AND finished_at < ?1",
-                         {iso_in(-staged_life)});
-    for (const Json& task : tasks) {
+void expire_staged_snapshots(metastore::Metastore& metastore) {
+  metastore.write([&](Transaction& transaction) {
+    const Json expired = transaction.rows(
+        "SELECT id, checked FROM tasks WHERE staged_files IS NOT NULL AND finished_at < ?1", {iso_in(-staged_life)});
+    for (const Json& task : expired) {
       transaction.update("tasks", text_of(task, "id"), {{"checked", nullptr}, {"staged_files", nullptr}});
+      // The table's next sweep deletes the files that only this snapshot needed.
+      if (field(task["checked"], "snapshot").is_null()) continue;
+      transaction.execute(
+          "INSERT INTO retired_snapshots (table_id, snapshot, retired_at) SELECT id, ?2, ?3 FROM tables WHERE id = ?1",
+          {task["checked"]["table_id"], dump_json(task["checked"]["snapshot"]), iso_now()});
     }
-    return tasks;
   });
-  for (const Json& task : expired) {
-    for (const std::string& file : texts_of(task, "staged_files")) store.discard(file);
-  }
 }
 
 }  // namespace lochan::pipelines

@@ -27,6 +27,6 @@ std::string submit_check_rows(Transaction& transaction, const catalog::Actor& ac
                               const std::string& run_id, const Json& request);
 
 // Removes the snapshots that a check kept from being published, once they are a week old.
-void expire_staged_snapshots(metastore::Metastore& metastore, storage::Store& store);
+void expire_staged_snapshots(metastore::Metastore& metastore);
 
 }  // namespace lochan::pipelines

@@ -116,4 +116,20 @@ Json project_docs(const project::Asset& asset) {
   return {{"description", asset.description}, {"columns", columns}};
 }
 
+void undeploy(Transaction& transaction, const catalog::Actor& actor, const std::string& repository) {
+  const Transaction::Values key{actor.environment.id, repository};
+  if (!transaction.row("SELECT id FROM runs WHERE environment_id = ?1 AND repository = ?2 AND finished_at IS NULL", key)
+           .is_null()) {
+    throw Error(ErrorKind::conflict, std::format("A run of {} is under way.", excerpt(repository)),
+                "Wait for it, or cancel it.");
+  }
+  if (transaction.execute("DELETE FROM deployments WHERE environment_id = ?1 AND repository = ?2", key) == 0) {
+    throw Error(ErrorKind::not_found,
+                std::format("The repository {} is not deployed in '{}'.", excerpt(repository), actor.environment.name),
+                "See `lochan deployments`.");
+  }
+  transaction.execute("DELETE FROM producers WHERE environment_id = ?1 AND repository = ?2", key);
+  actor.audit(transaction, "UNDEPLOYED", {}, {{"repository", repository}});
+}
+
 }  // namespace lochan::pipelines

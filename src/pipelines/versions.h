@@ -37,4 +37,7 @@ Json set_run_as(Transaction& transaction, const catalog::Actor& actor, const std
 // An asset's descriptions as a table's row keeps them.
 Json project_docs(const project::Asset& asset);
 
+// Removes the deployment and its run identity. Tables and history stay.
+void undeploy(Transaction& transaction, const catalog::Actor& actor, const std::string& repository);
+
 }  // namespace lochan::pipelines

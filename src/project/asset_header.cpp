@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <format>
 
+#include "base/error.h"
 #include "base/json.h"
+#include "base/layout_terms.h"
 #include "base/text.h"
 
 namespace lochan::project {
@@ -47,6 +49,36 @@ void read_incremental(const Node& header, const Columns& columns, FileReader& re
   read_watermark(key, columns, reader, asset);
 }
 
+void read_keyed_mode(const Node& header, bool keeps_history, const Columns& columns, FileReader& reader, Asset& asset) {
+  const Node& write = header["write"];
+  if (header["watermark"].is_set()) read_watermark(header["watermark"], columns, reader, asset);
+  asset.write = keeps_history ? Write::history : Write::merge;
+  if (!has_content(header["key"]) || header["key"].text == "none") {
+    reader.problem(write.line,
+                   std::format("'write: {}' needs 'key', the columns that tell its rows apart.", write.text));
+  }
+  if (!keeps_history) return;
+  if (header["kind"].text != "dimension")
+    reader.problem(write.line, "'write: history' needs 'kind: dimension' and 'grain'.");
+  if (!asset.watermark.empty())
+    reader.problem(header["watermark"].line, "A history table compares all its keys on each run. Remove 'watermark'.");
+  asset.close_missing = reader.flag(header["close_missing"]).value_or(false);
+  asset.valid_from = reader.text(header["valid_from"]).value_or("");
+  if (!asset.valid_from.empty()) columns.require(asset.valid_from, header["valid_from"].line, reader);
+}
+
+template <typename Parse>
+Words read_layout(const Node& node, const Parse& parse, const Columns& columns, FileReader& reader) {
+  try {
+    const Words terms = split_terms(reader.texts(node));
+    for (const std::string& term : terms) columns.require(parse(term).column, node.line, reader);
+    return terms;
+  } catch (const Error& error) {
+    reader.problem(node.line, followed_by(error.what(), error.hint()));
+    return {};
+  }
+}
+
 void read_write_mode(const Node& header, const Columns& columns, FileReader& reader, Asset& asset) {
   const Node& write = header["write"];
   const Node& watermark = header["watermark"];
@@ -55,7 +87,8 @@ void read_write_mode(const Node& header, const Columns& columns, FileReader& rea
   }
   if (asset.materialize == Materialize::view) {
     asset.evolve_schema = false;
-    for (const Node* node : {&write, &watermark, &header["evolve_schema"]}) {
+    for (const Node* node :
+         {&write, &watermark, &header["evolve_schema"], &header["partition_by"], &header["sort_by"]}) {
       if (!node->is_set() || (node->key == "evolve_schema" && reader.flag(*node) != true)) continue;
       reader.problem(node->line, std::format("A view stores no rows, so it cannot have '{}'. Remove that, or set "
                                              "'materialize: table'.",
@@ -70,9 +103,9 @@ void read_write_mode(const Node& header, const Columns& columns, FileReader& rea
     }
     read_watermark(watermark, columns, reader, asset);
   } else if (mode == "replace") {
-    if (watermark.is_set()) reader.problem(watermark.line, "'watermark' needs 'write: append'.");
+    if (watermark.is_set()) reader.problem(watermark.line, "'watermark' needs 'write: append' or 'write: merge'.");
   } else if (mode) {
-    reader.problem(write.line, std::format("This version cannot build 'write: {}'. Use replace or append.", *mode));
+    read_keyed_mode(header, mode == "history", columns, reader, asset);
   }
 }
 
@@ -163,6 +196,8 @@ Columns::Columns(std::optional<Words> names) : names_(std::move(names)) {
   for (const std::string& name : names_.value_or(Words{})) keys_.insert(to_lower(name));
 }
 
+void Columns::allow(const std::string& column) { keys_.insert(to_lower(column)); }
+
 std::string Columns::complaint(const std::string& column) const {
   if (!names_ || keys_.contains(to_lower(column))) return {};
   const std::string next_step =
@@ -184,7 +219,8 @@ const Words& header_keys() {
   static const Words keys = [] {
     Words all = default_keys();
     all.insert(all.end(), {"write", "watermark", "columns", "tests", "incremental_key", "label", "key", "kind", "grain",
-                           "references", "measures", "checks", "health", "valid_from", "close_missing"});
+                           "references", "measures", "checks", "health", "valid_from", "close_missing", "partition_by",
+                           "sort_by"});
     return all;
   }();
   return keys;
@@ -239,7 +275,7 @@ bool read_default_keys(const Node& node, const LoadOptions& options, FileReader&
   return materialize == "incremental";
 }
 
-void read_asset_header(const Node& header, const Columns& columns, const Settings& settings, const LoadOptions& options,
+void read_asset_header(const Node& header, Columns& columns, const Settings& settings, const LoadOptions& options,
                        FileReader& reader, Asset& asset) {
   check_keys(header, reader);
   const bool is_incremental = read_default_keys(header, options, reader, asset);
@@ -249,9 +285,15 @@ void read_asset_header(const Node& header, const Columns& columns, const Setting
   } else {
     read_write_mode(header, columns, reader, asset);
   }
+  if (asset.write == Write::history) {
+    for (const std::string& name : asset.history_columns()) columns.allow(name);
+  }
+  asset.partition_by = read_layout(header["partition_by"], parse_partition_term, columns, reader);
+  asset.sort_by = read_layout(header["sort_by"], parse_sort_term, columns, reader);
   Json details = Json::object();
   read_column_texts(header["columns"], columns, reader, asset, details);
   read_model_keys(header, columns, reader, details);
+  if (asset.write == Write::merge || asset.write == Write::history) asset.key = texts_of(details, "key");
   asset.details = dump_json(details);
   check_requirements(header, columns, settings, reader, asset);
 }

@@ -23,6 +23,7 @@ class Columns {
   [[nodiscard]] const std::optional<Words>& names() const { return names_; }
   // Says that the query lacks the column; empty if it may have it.
   [[nodiscard]] std::string complaint(const std::string& column) const;
+  void allow(const std::string& column);  // One that the table has beyond those of its query.
   void require(const std::string& column, int line, FileReader& reader) const;
 
  private:
@@ -46,7 +47,7 @@ Words read_key(const Node& node, FileReader& reader);
 bool read_default_keys(const Node& node, const LoadOptions& options, FileReader& reader, Asset& asset);
 
 // `asset` starts out with the project's defaults. The header's own line takes problems of missing keys.
-void read_asset_header(const Node& header, const Columns& columns, const Settings& settings, const LoadOptions& options,
+void read_asset_header(const Node& header, Columns& columns, const Settings& settings, const LoadOptions& options,
                        FileReader& reader, Asset& asset);
 
 }  // namespace lochan::project

@@ -144,7 +144,8 @@ class CheckWriter {
     add({.name = name,
          .sql = std::format("SELECT * FROM {0} AS checked SEMI JOIN (SELECT {1} FROM {0} GROUP BY ALL "
                             "HAVING count(*) > 1) AS repeated USING ({1})",
-                            table_, join(quoted(columns), ", ")),
+                            own_->keeps_history ? std::format("(FROM {} WHERE is_current)", table_) : table_,
+                            join(quoted(columns), ", ")),
          .description = std::format("No two rows have the same {}.", join(columns, " and "))},
         columns, origin);
   }

@@ -16,6 +16,7 @@ struct Target {
   std::string name;
   Words key;
   Columns columns;
+  bool keeps_history = false;  // Then only its current versions are unique.
 };
 
 using Targets = std::map<std::string, Target>;  // By TableName::key.

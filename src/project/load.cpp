@@ -122,6 +122,7 @@ class Loader {
     if (!header) return {};
     header->line = query->file.header_line;
     read_asset_header(*header, target.columns, settings_, *options_, placed.reader, asset);
+    target.keeps_history = asset.write == Write::history;
     target.key = read_key((*header)["key"], placed.reader);
     return std::move(*header);
   }

@@ -15,7 +15,7 @@ using Texts = std::map<std::string, std::string>;
 
 constexpr std::array<std::string_view, 3> on_failure_names{"block", "warn", "keep"};
 constexpr std::array<std::string_view, 2> materialize_names{"table", "view"};
-constexpr std::array<std::string_view, 2> write_names{"replace", "append"};
+constexpr std::array<std::string_view, 4> write_names{"replace", "append", "merge", "history"};
 
 template <typename Enum, std::size_t Count>
 Enum enum_of(const Json& json, std::string_view key, const std::array<std::string_view, Count>& names) {
@@ -75,6 +75,10 @@ std::string_view to_string(OnFailure value) { return on_failure_names.at(std::to
 std::string_view to_string(Materialize value) { return materialize_names.at(std::to_underlying(value)); }
 std::string_view to_string(Write value) { return write_names.at(std::to_underlying(value)); }
 
+std::vector<std::string> Asset::history_columns() const {
+  return {name.substr(name.rfind('.') + 1) + "_key", "valid_from", "valid_to", "is_current"};
+}
+
 std::string Check::full_name() const { return table + '/' + name; }
 
 Json to_json(const Asset& asset) {
@@ -86,6 +90,11 @@ Json to_json(const Asset& asset) {
           {"materialize", to_string(asset.materialize)},
           {"write", asset.materialize == Materialize::view ? Json() : Json(to_string(asset.write))},
           {"watermark", text_or_null(asset.watermark)},
+          {"key", asset.key},
+          {"valid_from", text_or_null(asset.valid_from)},
+          {"close_missing", asset.close_missing},
+          {"partition_by", asset.partition_by},
+          {"sort_by", asset.sort_by},
           {"evolve_schema", asset.evolve_schema},
           {"description", text_or_null(asset.description)},
           {"owner", text_or_null(asset.owner)},
@@ -138,6 +147,11 @@ Asset asset_from_json(const Json& json) {
           .materialize = enum_of<Materialize>(json, "materialize", materialize_names),
           .write = field(json, "write").is_null() ? usual.write : enum_of<Write>(json, "write", write_names),
           .watermark = text_or(json, "watermark"),
+          .key = texts_of(json, "key"),
+          .valid_from = text_or(json, "valid_from"),
+          .close_missing = flag_of(json, "close_missing"),
+          .partition_by = texts_of(json, "partition_by"),
+          .sort_by = texts_of(json, "sort_by"),
           .evolve_schema = flag_of(json, "evolve_schema"),
           .description = text_or(json, "description"),
           .owner = text_or(json, "owner"),

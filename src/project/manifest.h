@@ -14,7 +14,7 @@ namespace lochan::project {
 
 enum class OnFailure : std::uint8_t { block, warn, keep };
 enum class Materialize : std::uint8_t { table, view };
-enum class Write : std::uint8_t { replace, append };
+enum class Write : std::uint8_t { replace, append, merge, history };
 
 std::string_view to_string(OnFailure value);
 std::string_view to_string(Materialize value);
@@ -29,7 +29,12 @@ struct Asset {
   std::string fingerprint;  // Of the SQL, whatever its formatting.
   Materialize materialize = Materialize::table;
   Write write = Write::replace;
-  std::string watermark;  // Set exactly when `write` is append.
+  std::string watermark;         // Always set for append, and may be for merge.
+  std::vector<std::string> key;  // Of merge and history.
+  std::string valid_from;        // The column that dates a change in a history table; empty for the time of the run.
+  bool close_missing = false;
+  std::vector<std::string> partition_by;
+  std::vector<std::string> sort_by;
   bool evolve_schema = false;
   std::string description;
   std::string owner;
@@ -42,6 +47,8 @@ struct Asset {
   std::vector<std::string> depends_on;  // Assets of this project that must come first.
   std::string details = "{}";           // A JSON object of the keys that only describe, such as `kind` and `grain`.
 
+  // The columns that a history table adds to its query's, with the one that tells versions apart first.
+  [[nodiscard]] std::vector<std::string> history_columns() const;
   bool operator==(const Asset&) const = default;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/ids.h"
 #include "catalog/commits.h"
+#include "catalog/renaming.h"
 #include "catalog/resolve.h"
 #include "protocol/errors.h"
 
@@ -23,6 +24,16 @@ Work leased_work(Transaction& transaction, const std::string& lease) {
 
 catalog::Actor actor_of(Transaction& transaction, const Work& work) {
   return catalog::Actor::load(transaction, work.principal_id, work.environment_id, work.standing);
+}
+
+// Only a worker can read the target out of a statement. The submitter's rights decide, as they do for any other.
+void name_target(Work& work, const Json& message) {
+  if (!flag_of(work.context, "names_target") || !message.contains("named_target")) return;
+  const Json& named = message["named_target"];
+  work.context["target"] = catalog::WriteTarget{.name = TableName::parse(text_of(named, "table")),
+                                                .written_by = work.id,
+                                                .must_exist = flag_of(named, "must_exist")}
+                               .to_json();
 }
 
 void require_alive(Transaction& transaction, const std::string& worker_id) {
@@ -88,9 +99,13 @@ Json Dispatcher::start_next(Transaction& transaction, const std::string& worker_
     if (row.is_null()) return {};
     const Work work = Work::of(row);
     try {
-      Json order = handlers_.at(work.kind)->start(transaction, actor_of(transaction, work), work);
+      const catalog::Actor actor = actor_of(transaction, work);
+      Json order = handlers_.at(work.kind)->start(transaction, actor, work);
+      const storage::Place place = lake_.mount(transaction, actor.environment);
+      order["storage"] = {{"root", place.root}, {"options", place.options}, {"fault", place.fault}};
       const std::string lease = new_id();
-      transaction.update("work", work.id, {{"lease", lease}, {"worker_id", worker_id}, {"slot", slot}});
+      transaction.update("work", work.id,
+                         {{"lease", lease}, {"worker_id", worker_id}, {"slot", slot}, {"claimed_at", iso_now()}});
       order["lease"] = lease;
       order["work"] = to_string(work.kind);
       return order;
@@ -104,7 +119,8 @@ Json Dispatcher::start_next(Transaction& transaction, const std::string& worker_
 
 Json Dispatcher::resolve(const std::string& lease, const Json& request) {
   return lake_.metastore.read([&](Transaction& transaction) {
-    const Work work = leased_work(transaction, lease);
+    Work work = leased_work(transaction, lease);
+    name_target(work, request);
     return catalog::resolve(lake_, transaction, actor_of(transaction, work), request, work.context);
   });
 }
@@ -123,12 +139,29 @@ void Dispatcher::finish(const std::string& lease, const Json& report) {
     lake_.metastore.write(end_work);
     return;
   }
-  const auto [work, actor] = lake_.metastore.read([&](Transaction& transaction) {
+  commit(lease, report, end_work);
+}
+
+void Dispatcher::commit(const std::string& lease, const Json& report) {
+  commit(lease, report, [&](Transaction& transaction) { leased_work(transaction, lease); });
+}
+
+void Dispatcher::commit(const std::string& lease, const Json& report, const std::function<void(Transaction&)>& also) {
+  auto [work, actor] = lake_.metastore.read([&](Transaction& transaction) {
     const Work leased = leased_work(transaction, lease);
     return std::pair(leased, actor_of(transaction, leased));
   });
-  catalog::commit(lake_, actor, catalog::WriteTarget::from_json(field(work.context, "target")), report["change"],
-                  end_work);
+  name_target(work, report);
+  const auto target = catalog::WriteTarget::from_json(field(work.context, "target"));
+  const Json& change = field(report, "change");
+  if (!change.contains("rename_to")) {
+    catalog::commit(lake_, actor, target, change, also);
+    return;
+  }
+  lake_.metastore.write([&](Transaction& transaction) {
+    catalog::rename_table(transaction, actor, target.name, TableName::parse(text_of(change, "rename_to")));
+    also(transaction);
+  });
 }
 
 void Dispatcher::end(Transaction& transaction, const Work& work, const Json& report) {

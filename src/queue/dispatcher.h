@@ -33,6 +33,9 @@ class Dispatcher {
   // work goes on.
   void finish(const std::string& lease, const Json& report);
 
+  // Commits the report's `change` and goes on. Only maintenance does, since it can be repeated without harm.
+  void commit(const std::string& lease, const Json& report);
+
   // A lost worker's work ends, and it can claim and commit nothing more.
   void lose_worker(const std::string& worker_id);
   void lose_workers_silent_since(const std::string& time);
@@ -45,6 +48,7 @@ class Dispatcher {
 
  private:
   Json start_next(Transaction& transaction, const std::string& worker_id, std::int64_t slot);
+  void commit(const std::string& lease, const Json& report, const std::function<void(Transaction&)>& also);
   void end(Transaction& transaction, const Work& work, const Json& report);
   void lose(Transaction& transaction, const Json& rows);
 

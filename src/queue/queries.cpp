@@ -7,10 +7,12 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/commits.h"
+#include "catalog/external.h"
 #include "catalog/policies.h"
 #include "catalog/readers.h"
 #include "catalog/sight.h"
 #include "protocol/errors.h"
+#include "queue/care.h"
 
 namespace lochan::queue {
 namespace {
@@ -25,8 +27,11 @@ constexpr std::uint64_t inline_result_bytes_max = 64U << 10U;
 void add(Transaction& transaction, const Actor& actor, const std::string& id, std::string_view kind,
          const Json& request, Json context) {
   if (const Json& target = field(request, "target"); !target.is_null()) {
-    context["target"] =
-        catalog::WriteTarget{.name = TableName::parse(text_of(target, "table")), .written_by = id}.to_json();
+    context["target"] = catalog::WriteTarget{.name = TableName::parse(text_of(target, "table")),
+                                             .written_by = id,
+                                             .retention = catalog::retention_at_creation(actor, target),
+                                             .is_maintenance = request.contains("maintenance")}
+                            .to_json();
   }
   transaction.insert("queries", {{"id", id},
                                  {"environment_id", actor.environment.id},
@@ -51,7 +56,14 @@ Json checked_target(const Json& target) {
   if (evolves && mode != "append" && mode != "replace") {
     throw Error(ErrorKind::invalid, "Evolving the schema needs the mode replace or append.");
   }
-  return {{"table", text_of(target, "table")}, {"mode", mode}, {"incremental_key", key}, {"evolve_schema", evolves}};
+  const auto days = optional_integer(target, "expire_after_days");
+  if (days && mode != "create")
+    throw Error(ErrorKind::invalid, "An expiry needs the mode create.", "Set it later with `lochan table retention`.");
+  return {{"table", text_of(target, "table")},
+          {"mode", mode},
+          {"incremental_key", key},
+          {"evolve_schema", evolves},
+          {"expire_after_days", or_null(days)}};
 }
 
 std::string_view cause_of(ErrorKind kind) {
@@ -133,6 +145,7 @@ std::string Queries::submit_sql(Transaction& transaction, const Actor& actor, co
   } else if (const Json& result = field(request, "result"); !result.is_null()) {
     kept["result"] = ResultRequest::from_json(result).to_json();
   }
+  if (context.empty() && !kept.contains("target")) context["names_target"] = true;
   std::string id = new_id();
   add(transaction, actor, id, kept.contains("target") ? "write" : "read", kept, std::move(context));
   return id;
@@ -192,11 +205,35 @@ std::string Queries::submit_policy_check(Transaction& transaction, const Actor& 
   return id;
 }
 
+std::string Queries::submit_external(Transaction& transaction, const Actor& actor, const TableName& name,
+                                     const Json& request) {
+  const Json files = catalog::external_files(actor.environment, request);
+  if (catalog::check_writable(transaction, actor, {.name = name})) {
+    throw Error(ErrorKind::already_exists, std::format("The table '{}' already exists.", name.dotted()));
+  }
+  catalog::require_unclaimed_folder(transaction, actor.environment, text_of(files, "folder"));
+  std::string id = new_id();
+  add(transaction, actor, id, "external", {{"target", {{"table", name.dotted()}}}, {"files", files}}, Json::object());
+  return id;
+}
+
+std::string Queries::submit_maintenance(Transaction& transaction, const Actor& actor, const TableName& name,
+                                        const Json& request) {
+  catalog::check_writable(transaction, actor, {.name = name, .is_maintenance = true});
+  std::string id = new_id();
+  add(transaction, actor, id, actor.is_care ? "care" : "maintenance",
+      {{"target", {{"table", name.dotted()}}}, {"maintenance", request}}, Json::object());
+  return id;
+}
+
 Json Queries::status(Transaction& transaction, const Actor& actor, const std::string& id) const {
   const Json row = require_query(transaction, actor, id);
   Json shown = outline(transaction, row);
   shown.update(pick(row["outcome"], {"row_count", "rows_written", "files_written", "snapshot_id", "watermark",
-                                     "schema_diff", "maintenance"}));
+                                     "schema_diff", "rows_inserted", "rows_updated", "rows_deleted"}));
+  const Json& asked = field(row["request"], "maintenance");
+  shown["maintenance"] =
+      asked.is_null() ? Json() : Json{{"request", asked}, {"report", field(row["outcome"], "report")}};
   shown["query_id"] = id;
   if (text_of(row, "kind") == "policy") shown["columns"] = field(row["outcome"], "columns");
   shown["lineage"] = list_of(row["outcome"], "lineage");
@@ -251,7 +288,7 @@ metastore::Page Queries::list(Transaction& transaction, const Actor& actor, cons
   metastore::Listing listing(
       "queries", "q.*, p.name AS submitter FROM queries AS q JOIN principals AS p ON p.id = principal_id",
       "CASE status WHEN 'RUNNING' THEN q.seq WHEN 'QUEUED' THEN (1 << 50) + q.seq ELSE (1 << 52) - q.seq END", false);
-  listing.where("environment_id = ? AND kind NOT IN ('encode', 'policy')", actor.environment.id)
+  listing.where("environment_id = ? AND kind NOT IN ('encode', 'policy', 'care')", actor.environment.id)
       .where_in("status", statuses);
   listing.where("finished_at IS NULL OR finished_at > ?", include_ended ? Json(iso_in(-result_life)) : Json());
   listing.where_given("p.key = ?", fold_case(filter.submitter));
@@ -283,10 +320,13 @@ Json Queries::start(Transaction& transaction, const Actor& actor, const Work& wo
   // The right may have gone while the query waited.
   if (row["request"].contains("sql")) actor.caller.require(Action::submit_query, actor.scope());
   transaction.update("queries", work.id, {{"status", "RUNNING"}, {"started_at", iso_now()}});
-  Json order = {{"kind", row["kind"]},
-                {"stored_uri", scratch_.stored_result(work.id)},
-                {"encoded_uri", scratch_.encoded_result(work.id)},
-                {"timeout_seconds", settings_.query_timeout.count()}};
+  Json order = {
+      {"kind", row["kind"]},
+      {"stored_uri", scratch_.stored_result(work.id)},
+      {"encoded_uri", scratch_.encoded_result(work.id)},
+      {"timeout_seconds",
+       (row["request"].contains("maintenance") ? settings_.maintenance_timeout : settings_.query_timeout).count()}};
+  order["may_write"] = flag_of(work.context, "names_target");
   order.update(row["request"]);
   return order;
 }
@@ -306,7 +346,19 @@ void Queries::audit_end(Transaction& transaction, const Actor& actor, const Work
 }
 
 void Queries::finish(Transaction& transaction, const Actor& actor, const Work& work, const Json& report) {
-  const Json row = transaction.row("SELECT kind, request FROM queries WHERE id = ?1", {work.id});
+  Json row = transaction.row("SELECT kind, request FROM queries WHERE id = ?1", {work.id});
+  if (row["request"].contains("maintenance")) record_maintenance(transaction, actor, work.id, row["request"], report);
+  if (actor.is_care) {
+    transaction.execute("DELETE FROM queries WHERE id = ?1", {work.id});
+    start_due_care(transaction, settings_);
+    return;
+  }
+  // Only the worker could tell that the statement writes.
+  if (const Json& written = field(field(report, "outcome"), "statement_target"); !written.is_null()) {
+    row["kind"] = "write";
+    row["request"]["target"] = written;
+    transaction.update("queries", work.id, row);
+  }
   const std::string& kind = text_of(row, "kind");
   const Json& error = field(report, "error");
   const Json& outcome = field(report, "outcome");

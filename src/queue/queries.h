@@ -40,6 +40,13 @@ class Queries final : public WorkHandler {
   // Its status will have `columns`. `draft` comes from catalog::draft_policy.
   std::string submit_policy_check(Transaction& transaction, const catalog::Actor& actor, const Json& draft) const;
 
+  // `request` is {location_pattern, format}. A worker reads the columns from the files.
+  static std::string submit_external(Transaction& transaction, const catalog::Actor& actor, const TableName& name,
+                                     const Json& request);
+  // `request` comes from care.h.
+  static std::string submit_maintenance(Transaction& transaction, const catalog::Actor& actor, const TableName& name,
+                                        const Json& request);
+
   // Only the submitter sees a query, and a task token only its own.
   Json status(Transaction& transaction, const catalog::Actor& actor, const std::string& id) const;
   Json cancel(Transaction& transaction, const catalog::Actor& actor, const std::string& id);

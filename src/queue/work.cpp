@@ -12,6 +12,12 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kind_names{"query", "deploy", "task"};
 
+// Someone is waiting for a query or a deploy, so these go before tasks. Nobody waits for care.
+int priority_of(const catalog::Actor& actor, WorkKind kind) {
+  if (actor.is_care) return 2;
+  return kind == WorkKind::task ? 1 : 0;
+}
+
 }  // namespace
 
 std::string_view to_string(WorkKind kind) { return kind_names.at(std::to_underlying(kind)); }
@@ -28,10 +34,9 @@ Work Work::of(const Json& row) {
 
 void enqueue(Transaction& transaction, const catalog::Actor& actor, WorkKind kind, const std::string& id,
              const Json& context, const std::string& not_before) {
-  // Someone is waiting for a query or a deploy, so these go before tasks.
   transaction.insert("work", {{"id", id},
                               {"kind", to_string(kind)},
-                              {"priority", kind == WorkKind::task ? 1 : 0},
+                              {"priority", priority_of(actor, kind)},
                               {"environment_id", actor.environment.id},
                               {"principal_id", actor.caller.id},
                               {"standing", actor.standing()},

@@ -1,6 +1,7 @@
 #include "catalog/commits.h"
 #include "catalog/namespaces.h"
 #include "catalog/protection.h"
+#include "catalog/undo.h"
 #include "server/routes.h"
 
 namespace lochan::server {
@@ -13,7 +14,8 @@ HttpResponse create_environment(Call& call) {
 }
 
 HttpResponse list_environments(Call& call) {
-  return reply(call.read([&](Transaction& t) { return catalog::list_environments(t, call.actor.caller); }));
+  return reply(call.read(
+      [&](Transaction& t) { return catalog::list_environments(t, call.actor.caller, call.flag("deleted")); }));
 }
 
 HttpResponse show_environment(Call& call) {
@@ -54,7 +56,25 @@ HttpResponse create_table(Call& call) {
   if (call.body.contains("location")) throw Error(ErrorKind::invalid, "The server chooses a table's location.");
   const TableName name{.namespace_path = call.path.at("namespace"), .name = text_of(call.body, "name")};
   check_table_name(name);
-  return reply(catalog::create_empty_table(call.services.lake, call.actor, name, list_of(call.body, "schema")), 201);
+  return reply(catalog::create_empty_table(call.services.lake, call.actor, name, call.body), 201);
+}
+
+HttpResponse create_external_table(Call& call) {
+  const TableName name{.namespace_path = call.path.at("namespace"), .name = text_of(call.body, "name")};
+  check_table_name(name);
+  call.require_success(call.services.metastore.write(
+      [&](Transaction& t) { return queue::Queries::submit_external(t, call.actor, name, call.body); }));
+  return reply(call.read([&](Transaction& t) {
+    const auto table = catalog::find_table(t, call.actor.environment, name.dotted());
+    if (!table) throw catalog::table_not_found(t, call.actor, name.dotted());
+    return catalog::show_table(t, call.actor, *table);
+  }),
+               201);
+}
+
+HttpResponse set_storage(Call& call) {
+  return reply(call.write(
+      [&](Transaction& t) { return catalog::set_storage(t, call.actor, call.services.master_key, call.body); }));
 }
 
 HttpResponse list_tables(Call& call) {
@@ -82,6 +102,8 @@ std::vector<Route> catalog_routes() {
       {"GET", environment_path, Action::read_environment, "Show an environment.", show_environment},
       {"PATCH", environment_path, Action::manage_environment, "Protect an environment, or end that.",
        update_environment},
+      {"PATCH", environment_path + "/storage", Action::manage_environment,
+       "Change the storage options and secret, with the right on the instance.", set_storage},
       {"POST", environment_path + "/namespaces", Audience::signed_in,
        "Create a namespace, with CREATE_NAMESPACE on its path.", create_namespace},
       {"GET", environment_path + "/namespaces", Audience::signed_in, "List the namespaces one may read.",
@@ -89,6 +111,8 @@ std::vector<Route> catalog_routes() {
       {"GET", namespace_path, Action::read_namespace, "Show a namespace.", show_namespace},
       {"DELETE", namespace_path, Action::drop_namespace, "Delete an empty namespace.", drop_namespace},
       {"POST", namespace_path + "/tables", Action::create_table, "Create an empty table.", create_table},
+      {"POST", namespace_path + "/tables/external", Action::create_table, "Create a table over files in raw/.",
+       create_external_table},
       {"GET", namespace_path + "/tables", Action::read_namespace, "List tables and views.", list_tables},
       {"GET", table_path, Action::read_table, "Show a table or view.", show_table},
       {"DELETE", table_path, Action::drop_table, "Delete a table or view.", drop_table},

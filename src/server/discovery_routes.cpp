@@ -26,7 +26,7 @@ HttpResponse show_health(Call& call) {
     const catalog::Table table = catalog::require_table(t, call.actor, call.table().dotted());
     const bool sees_readers = call.actor.caller.is_admin(table.scope(call.actor));
     return Json{{"days", days},
-                {"last_maintenance", nullptr},
+                {"last_maintenance", table.row["last_maintenance"]},
                 {"checks", pipelines::newest_checks(t, call.actor, table)},
                 {"readers", sees_readers ? catalog::list_readers(t, table.id, days) : Json()}};
   });

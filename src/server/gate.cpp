@@ -83,10 +83,12 @@ void authorize(Call& call, const Right& right) {
   if (!credential) refuse_sign_in(call);
   call.key_id = std::move(credential->key_id);
   call.actor.caller = std::move(credential->caller);
+  call.actor.expiry_warning_days = call.services.settings.expiry_warning_days;
   note_sign_in(call);
   call.services.metastore.read([&](Transaction& transaction) {
     if (call.path.contains("env")) {
       call.actor.environment = catalog::require_environment(transaction, call.actor.caller, call.path.at("env"));
+      call.services.lake.mount(transaction, call.actor.environment);
     }
     if (!right.actions.empty()) require_one_of(transaction, call, right.actions);
   });

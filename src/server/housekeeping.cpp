@@ -5,26 +5,31 @@
 
 #include "base/log.h"
 #include "catalog/readers.h"
+#include "catalog/retention.h"
+#include "catalog/undo.h"
 #include "pipelines/checks.h"
+#include "queue/care.h"
 
 namespace lochan::server {
 namespace {
 
-constexpr std::chrono::hours sweep_interval{1};
-
 void sweep(Services& services) {
   services.queries.expire_results(services.metastore);
-  pipelines::expire_staged_snapshots(services.metastore, services.lake.store);
+  pipelines::expire_staged_snapshots(services.metastore);
   services.metastore.write([&](Transaction& t) { catalog::forget_reads_before(t, services.settings.reads_keep_days); });
-  // A query that began before the table was deleted may still be reading it.
-  catalog::purge_dropped_tables(services.metastore, services.lake.store, iso_in(-services.settings.query_timeout));
+  const Settings& settings = services.settings;
+  services.metastore.write(
+      [&](Transaction& t) { catalog::expire_tables(t, settings.expiries_per_sweep_max, settings.undo_days); });
+  catalog::purge_what_is_due(services.lake);
 }
 
 }  // namespace
 
 std::jthread start_housekeeping(Services& services) {
   return std::jthread([&services](const std::stop_token& stop) {
-    const Seconds lease = services.settings.lease;
+    const Settings& settings = services.settings;
+    const Seconds lease = settings.lease;
+    const Seconds tick = std::min({lease / 6, settings.sweep_interval, settings.care_delay.value_or(lease)});
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any pause;
@@ -37,14 +42,15 @@ std::jthread start_housekeeping(Services& services) {
       try {
         if (now() - awake_since > lease) services.dispatcher.lose_workers_silent_since(iso_in(-lease));
         if (now() >= next_sweep) {
-          next_sweep = now() + sweep_interval;
+          next_sweep = now() + std::chrono::duration_cast<std::chrono::microseconds>(settings.sweep_interval);
           sweep(services);
         }
+        services.metastore.write([&](Transaction& t) { queue::start_due_care(t, settings); }, metastore::Flush::later);
       } catch (...) {
         log_error(std::format("Housekeeping failed: {}", current_error().what()));
       }
       last_round = now();
-      pause.wait_for(lock, stop, lease / 6, [] { return false; });
+      pause.wait_for(lock, stop, tick, [] { return false; });
     }
   });
 }

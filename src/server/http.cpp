@@ -74,6 +74,7 @@ HttpRequest translate(const httplib::Request& request, const httplib::ContentRea
   if (const auto header = request.get_header_value("Authorization"); to_lower(header).starts_with("bearer ")) {
     ours.bearer_token = trim(std::string_view(header).substr(7));
   }
+  ours.access_delegation = request.get_header_value("X-Iceberg-Access-Delegation");
   if (request.has_header("Content-Length")) ours.body_bytes = request.get_header_value_u64("Content-Length");
   ours.read_body = [&request, reader](const auto& take) {
     if (request.is_multipart_form_data()) throw Error(ErrorKind::invalid, "Send the body as it is, not as a form.");
@@ -114,6 +115,12 @@ std::unique_ptr<httplib::Server> make_server(const std::optional<Certificate>& c
 
 }  // namespace
 
+std::map<std::string, std::string> parse_form(const std::string& body) {
+  httplib::Params fields;
+  httplib::detail::parse_query_text(body, fields);
+  return {fields.begin(), fields.end()};
+}
+
 struct HttpServer::State {
   std::unique_ptr<httplib::Server> server;
   std::jthread listener;
@@ -141,9 +148,10 @@ HttpServer::HttpServer(Handler handler, bool logs_requests, const std::optional<
   // The library would gather the body of any other request in memory before we saw its token.
   server.set_pre_routing_handler([plain](const httplib::Request& request, httplib::Response& response) {
     const bool may_have_body = request.method == "POST" || request.method == "PUT" || request.method == "PATCH";
-    if (may_have_body && (request.has_header("Content-Length") || request.has_header("Transfer-Encoding"))) {
-      return httplib::Server::HandlerResponse::Unhandled;
-    }
+    const bool announces_body = request.has_header("Content-Length") || request.has_header("Transfer-Encoding");
+    if (may_have_body && announces_body) return httplib::Server::HandlerResponse::Unhandled;
+    // After a DELETE of no stated length, the library would swallow the connection's next request as its body.
+    if (!announces_body) const_cast<httplib::Request&>(request).set_header("Content-Length", "0");
     plain(request, response);
     return httplib::Server::HandlerResponse::Handled;
   });

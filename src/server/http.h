@@ -19,6 +19,7 @@ struct HttpRequest {
   std::vector<std::string> path;  // Decoded segments.
   std::multimap<std::string, std::string> parameters;
   std::string bearer_token;
+  std::string access_delegation;            // The header X-Iceberg-Access-Delegation.
   std::string address;                      // The client's.
   std::optional<std::uint64_t> body_bytes;  // As announced.
 
@@ -34,6 +35,9 @@ struct HttpResponse {
   std::string body;
   std::shared_ptr<storage::Reader> file;  // Streamed instead of `body`.
 };
+
+// The fields of a body of the type application/x-www-form-urlencoded.
+std::map<std::string, std::string> parse_form(const std::string& body);
 
 // Files in PEM form.
 struct Certificate {

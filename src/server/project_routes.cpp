@@ -69,6 +69,10 @@ HttpResponse list_deployments(Call& call) {
   return reply(call.read([&](Transaction& t) { return pipelines::list_deployments(t, call.actor); }));
 }
 
+HttpResponse undeploy(Call& call) {
+  return call.change([&](Transaction& t) { pipelines::undeploy(t, call.actor, call.path.at("repository")); });
+}
+
 HttpResponse bind_run_as(Call& call) {
   return reply(call.write([&](Transaction& t) {
     return pipelines::set_run_as(t, call.actor, call.path.at("repository"), text_of(call.body, "principal"));
@@ -157,6 +161,7 @@ std::vector<Route> project_routes() {
        "Show or wait for a deploy.",
        show_deploy},
       {"GET", e + "/deployments", Action::read_environment, "List what is deployed.", list_deployments},
+      {"DELETE", e + "/deployments/{repository}", Action::deploy, "Remove a deployment.", undeploy},
       {"PUT", run_as, Action::manage_environment, "Bind the service account that runs a deployment.", bind_run_as},
       {"DELETE", run_as, Action::manage_environment, "Clear that binding.", clear_run_as},
       {"GET", e + "/project-versions/{version}", Action::read_environment, "Show a project version.", show_version},

@@ -8,6 +8,7 @@
 #include "catalog/protection.h"
 #include "protocol/errors.h"
 #include "server/gate.h"
+#include "server/rest_catalog.h"
 
 namespace lochan::server {
 namespace {
@@ -67,35 +68,48 @@ Json read_json(const HttpRequest& request, std::int64_t bytes_max) {
   return body;
 }
 
-HttpResponse run(Services& services, const HttpRequest& request) {
-  Call call{.services = services, .request = request};
+HttpResponse run(Call& call) {
+  const Services& services = call.services;
+  const HttpRequest& request = call.request;
   const Route& route = find_route(call);
+  if (is_rest_catalog(request)) translate_names(call);
   const std::int64_t bytes_max =
       route.body == Body::json ? services.settings.json_body_bytes_max : large_json_bytes_max;
   if (route.body != Body::stream) check_size(request.body_bytes.value_or(0), bytes_max);
   authorize(call, route.right);
   if (route.body != Body::stream) call.body = read_json(request, bytes_max);
-  if (!field(call.body, "break_glass_reason").is_null() || request.parameters.contains("break_glass_reason")) {
+  const bool gives_reason =
+      !field(call.body, "break_glass_reason").is_null() || request.parameters.contains("break_glass_reason");
+  if (gives_reason && !is_rest_catalog(request)) {
     call.actor.break_glass_reason = text_or(call.body, "break_glass_reason", call.text("break_glass_reason"));
     catalog::check_break_glass_reason(call.actor.break_glass_reason);
   }
   return route.handle(call);
 }
 
-HttpResponse answer(Services& services, const HttpRequest& request) {
+// Call it inside a catch block.
+HttpResponse own_error(const Error& error) {
+  Json body = protocol::error_to_json(error);
   try {
-    return run(services, request);
-  } catch (const FieldError& error) {
-    Json body = protocol::error_to_json(error);
-    body["detail"] = {{{"type", error.is_missing() ? "missing" : "type_error"},
-                       {"loc", Json::array({"body", error.key()})},
-                       {"msg", error.what()}}};
-    return reply(body, protocol::http_status(error.kind()));
+    throw;
+  } catch (const FieldError& misfit) {
+    body["detail"] = {{{"type", misfit.is_missing() ? "missing" : "type_error"},
+                       {"loc", Json::array({"body", misfit.key()})},
+                       {"msg", misfit.what()}}};
+  } catch (...) {  // NOLINT(bugprone-empty-catch): any other error has nothing to add.
+  }
+  return reply(body, protocol::http_status(error.kind()));
+}
+
+HttpResponse answer(Services& services, const HttpRequest& request) {
+  Call call{.services = services, .request = request};
+  try {
+    return run(call);
   } catch (...) {
     const Error error = current_error();
-    const int status = protocol::http_status(error.kind());
-    if (status >= 500) log_error(std::format("{} /{}: {}", request.method, join(request.path, "/"), error.what()));
-    HttpResponse response = reply(protocol::error_to_json(error), status);
+    HttpResponse response = is_rest_catalog(request) ? rest_error(call, error) : own_error(error);
+    if (response.status >= 500)
+      log_error(std::format("{} /{}: {}", request.method, join(request.path, "/"), error.what()));
     if (error.kind() == ErrorKind::unauthenticated) response.headers["WWW-Authenticate"] = "Bearer";
     if (error.kind() == ErrorKind::too_many_attempts) response.headers["Retry-After"] = "60";
     return response;
@@ -114,8 +128,9 @@ std::string right_name(const Right& right) {
 std::span<const Route> all_routes() {
   static const std::vector<Route> routes = [] {
     std::vector<Route> all;
-    for (const auto& group : {instance_routes(), identity_routes(), access_routes(), catalog_routes(),
-                              discovery_routes(), query_routes(), project_routes(), worker_routes()}) {
+    for (const auto& group :
+         {instance_routes(), identity_routes(), access_routes(), catalog_routes(), care_routes(), discovery_routes(),
+          query_routes(), project_routes(), iceberg_routes(), worker_routes()}) {
       all.insert(all.end(), group.begin(), group.end());
     }
     return all;

@@ -55,6 +55,8 @@ inline const std::string table_path = namespace_path + "/tables/{table}";
 std::vector<Route> identity_routes();
 std::vector<Route> access_routes();
 std::vector<Route> catalog_routes();
+std::vector<Route> care_routes();
+std::vector<Route> iceberg_routes();
 std::vector<Route> discovery_routes();
 std::vector<Route> query_routes();
 std::vector<Route> project_routes();

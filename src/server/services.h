@@ -29,7 +29,8 @@ struct Services {
   std::string worker_token;
   access::MasterKey master_key;
   access::Throttle throttle;
-  catalog::Lake lake{metastore, scratch.store};
+  storage::Mounts mounts{scratch.store, static_cast<std::size_t>(settings.storage_cache_bytes / 8)};  // Only metadata.
+  catalog::Lake lake{metastore, mounts, master_key};
   queue::Queries queries{settings, scratch};
   pipelines::Deploys deploys{settings, scratch};
   pipelines::Tasks tasks;

@@ -22,6 +22,11 @@ HttpResponse report_progress(Call& call) {
   return no_content();
 }
 
+HttpResponse commit(Call& call) {
+  call.services.dispatcher.commit(call.path.at("lease"), call.body);
+  return no_content();
+}
+
 HttpResponse finish(Call& call) {
   call.services.dispatcher.finish(call.path.at("lease"), call.body);
   return no_content();
@@ -37,6 +42,7 @@ std::vector<Route> worker_routes() {
       {"POST", worker + "/claim", Audience::workers, "Wait for work.", claim},
       {"POST", lease + "/resolve", Audience::workers, "Resolve tables as the work's principal.", resolve},
       {"POST", lease + "/progress", Audience::workers, "Report progress.", report_progress},
+      {"POST", lease + "/commit", Audience::workers, "Commit a step of maintenance.", commit, Body::large_json},
       {"POST", lease + "/finish", Audience::workers, "End the work, and commit what it wrote.", finish,
        Body::large_json},
   };

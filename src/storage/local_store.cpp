@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <format>
 
+#include <sys/stat.h>
 #include "base/error.h"
 #include "base/file.h"
 #include "storage/store.h"
@@ -15,7 +16,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view scheme = "file://";
 
-fs::path path_of(const std::string& uri) {
+fs::path path_of(const std::string& given) {
+  const std::string uri = canonical(given);
   if (!uri.starts_with(scheme)) throw Error(ErrorKind::storage, std::format("{} is not a file:// location.", uri));
   return uri.substr(scheme.size());
 }
@@ -26,6 +28,25 @@ void create_folders(const fs::path& folder, Durability durability) {
   create_folders(folder.parent_path(), Durability::durable);
   fs::create_directory(folder);
   if (durability == Durability::durable) sync_folder(folder.parent_path());
+}
+
+// Files and folders may vanish while they are listed.
+void add_objects(const fs::path& folder, Depth depth, std::vector<ObjectInfo>& found) {
+  std::error_code failure;
+  const fs::directory_iterator entries(folder, failure);
+  if (failure && failure != std::errc::no_such_file_or_directory) {
+    throw Error(ErrorKind::storage, std::format("Cannot list {}: {}.", folder.string(), failure.message()));
+  }
+  for (const fs::directory_entry& entry : entries) {
+    struct stat status{};
+    if (::lstat(entry.path().c_str(), &status) != 0) continue;
+    if (S_ISDIR(status.st_mode) && depth == Depth::all) add_objects(entry.path(), depth, found);
+    if (!S_ISREG(status.st_mode)) continue;
+    found.push_back({.uri = std::string(scheme) + entry.path().string(),
+                     .size_bytes = status.st_size,
+                     .modified = Time(std::chrono::seconds(status.st_mtim.tv_sec)) +
+                                 std::chrono::microseconds(status.st_mtim.tv_nsec / 1000)});
+  }
 }
 
 class LocalReader final : public Reader {
@@ -75,6 +96,12 @@ class LocalStore final : public Store {
   }
 
   bool exists(const std::string& uri) override { return fs::exists(path_of(uri)); }
+
+  std::vector<ObjectInfo> list(const std::string& folder, Depth depth) override {
+    std::vector<ObjectInfo> found;
+    add_objects(path_of(folder), depth, found);
+    return found;
+  }
 
   void discard(const std::string& uri) noexcept override {
     if (uri.starts_with(scheme)) ::unlink(uri.c_str() + scheme.size());

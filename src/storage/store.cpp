@@ -1,6 +1,23 @@
 #include "storage/store.h"
+#include <algorithm>
 
 namespace lochan::storage {
+
+std::string canonical(std::string_view uri) {
+  constexpr std::string_view scheme = "file:";
+  std::string spelled(uri);
+  return uri.starts_with("file:/") && !uri.starts_with("file://") ? spelled.insert(scheme.size(), "//") : spelled;
+}
+
+bool is_below(std::string_view given, std::string_view folder) {
+  const std::string spelled = canonical(given);
+  const std::string_view uri = spelled;
+  if (folder.empty() || !uri.starts_with(folder) || !uri.substr(folder.size()).starts_with('/')) return false;
+  const std::string_view rest = uri.substr(folder.size());
+  const auto is_odd = [](unsigned char c) { return c < ' ' || c == '\\'; };
+  return std::ranges::none_of(rest, is_odd) && !rest.contains("//") && !rest.contains("/./") &&
+         !rest.contains("/../") && !rest.ends_with('/') && !rest.ends_with("/.") && !rest.ends_with("/..");
+}
 
 std::string Store::read(const std::string& uri) {
   const auto reader = open(uri);

@@ -5,6 +5,8 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
+#include "base/clock.h"
 
 namespace lochan::storage {
 
@@ -30,14 +32,25 @@ enum class Durability : std::uint8_t {
   scratch,  // Results and uploads, which can be made again.
 };
 
-// Objects named by URI. They are written once and never changed. Thread-safe; failures throw `storage` errors.
+struct ObjectInfo {
+  std::string uri;
+  std::int64_t size_bytes = 0;
+  Time modified;
+};
+
+enum class Depth : std::uint8_t { children, all };
+
+// Objects named by URI. Ours are written once and never changed. Thread-safe; failures throw `storage` errors.
 class Store {
  public:
   virtual ~Store() = default;
   virtual std::unique_ptr<Reader> open(const std::string& uri) = 0;
-  // Fails if the object exists.
+  // The name must be new. Only a local disk checks that.
   virtual std::unique_ptr<Writer> create(const std::string& uri, Durability durability) = 0;
   virtual bool exists(const std::string& uri) = 0;
+  // The objects in a folder, in no order; none if it is missing. Symbolic links within it are left out.
+  virtual std::vector<ObjectInfo> list(const std::string& folder, Depth depth) = 0;
+  [[nodiscard]] virtual bool is_remote(const std::string& /*uri*/) const { return false; }
   // Best effort, and silent: an object left behind wastes space and nothing else.
   virtual void discard(const std::string& uri) noexcept = 0;
   virtual void discard_below(const std::string& prefix) noexcept = 0;
@@ -45,6 +58,12 @@ class Store {
   std::string read(const std::string& uri);
   void write(const std::string& uri, std::string_view content, Durability durability = Durability::durable);
 };
+
+// Hadoop, and so Spark, writes file:/a for file:///a. Compare URIs only in this spelling.
+std::string canonical(std::string_view uri);
+
+// Whether the URI names something inside the folder, in a spelling that no store reads as another place.
+bool is_below(std::string_view given, std::string_view folder);
 
 // Serves file:// URIs.
 Store& local_store();

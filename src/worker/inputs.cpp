@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "protocol/errors.h"
+#include "worker/external_files.h"
 
 namespace lochan::worker {
 namespace {
@@ -10,6 +11,16 @@ engine::Policy policy_of(const Json& json) {
   engine::Policy policy{.user = text_or(json, "user"), .groups = texts_of(json, "groups")};
   for (const Json& rule : list_of(json, "rules")) policy.rules.push_back(policy_rule_of(rule));
   return policy;
+}
+
+// Few queries travel in time, so a table's past is fetched only when one does.
+iceberg::TableMetadata history_of(Job& job, const std::string& key, const Json& table_id) {
+  const Json answer = job.resolve({{"tables", Json::array({key})}, {"history", true}});
+  const Json& relation = answer["relations"][key];
+  if (relation.contains("error")) throw protocol::error_from_json(relation["error"]);
+  if (relation["id"] != table_id)
+    throw Error(ErrorKind::commit_conflict, "A table was created anew meanwhile.", "Try again.");
+  return iceberg::parse_metadata(text_of(relation, "metadata"));
 }
 
 engine::Relation relation_of(const Json& json) {
@@ -26,6 +37,10 @@ engine::Relation relation_of(const Json& json) {
   }
   if (const Json& snapshot = field(json, "snapshot"); !snapshot.is_null()) {
     relation.snapshot = *iceberg::snapshot_from_json(snapshot);
+  }
+  if (json.contains("metadata")) {
+    relation.metadata =
+        std::make_shared<const iceberg::TableMetadata>(iceberg::parse_metadata(text_of(json, "metadata")));
   }
   return relation;
 }
@@ -63,6 +78,9 @@ void Inputs::open(std::span<const std::string> tables) {
     if (opened_.contains(key)) continue;
     const Json& json = relation(key);
     engine::Relation opened = relation_of(json);
+    if (json.contains("external_files")) attach_external_files(job_, json["external_files"], opened);
+    if (flag_of(json, "has_history"))
+      opened.load_history = [job = &job_, key, id = json["id"]] { return history_of(*job, key, id); };
     names_.push_back(opened.name.dotted());
     sources_.push_back({{"id", json["id"]}, {"snapshot_id", opened.snapshot ? Json(opened.snapshot->id) : Json()}});
     reads_.push_back(

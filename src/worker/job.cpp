@@ -2,11 +2,34 @@
 
 #include <format>
 #include <thread>
+#include "base/ids.h"
 
 namespace lochan::worker {
 
 Job::Job(Resources& shared, engine::Engine& engine, Link& link, Json work_order)
-    : resources(shared), order(std::move(work_order)), lease(text_of(order, "lease")), engine_(engine), link_(link) {}
+    : resources(shared), order(std::move(work_order)), lease(text_of(order, "lease")), engine_(engine), link_(link) {
+  const Json& place = order["storage"];
+  resources.store.mount({.root = text_of(place, "root"),
+                         .options = iceberg::text_map_of(place, "options"),
+                         .fault = text_of(place, "fault")});
+}
+
+Job::~Job() {
+  for (const std::string& folder : temporary_folders_) resources.store.discard_below(folder);
+}
+
+std::string Job::temporary_folder() {
+  return temporary_folders_.emplace_back(resources.scratch_folder + '/' + new_id());
+}
+
+void Job::name_target(const TableName& table, bool must_exist) {
+  named_target_ = {{"table", table.dotted()}, {"must_exist", must_exist}};
+}
+
+Json Job::resolve(Json request) {
+  if (!named_target_.is_null()) request["named_target"] = named_target_;
+  return link_.call(lease, "resolve", request);
+}
 
 void Job::begin_try() {
   check_not_stopped();
@@ -17,6 +40,7 @@ void Job::begin_try() {
 void Job::finish(Json report) {
   const bool has_change = report.contains("change");
   if (has_change) check_not_stopped();
+  if (!named_target_.is_null()) report["named_target"] = named_target_;
   if (!log_.empty()) report["log"] = log_;
   // Work can end only once, so asking again is safe. Past the lease the server will have ended it for us.
   const Deadline give_up = deadline_in(resources.settings.lease);

@@ -5,19 +5,33 @@
 #include <optional>
 #include <string>
 
+#include <array>
 #include "base/error.h"
 #include "base/json.h"
 #include "base/settings.h"
 #include "engine/session.h"
+#include "engine/statement.h"
+#include "storage/mounts.h"
 #include "worker/link.h"
 
 namespace lochan::worker {
 
+// Slots that commit to one table take turns, so that they do not plan commits that are bound to conflict.
+struct Turn {
+  std::mutex mutex;
+  std::string table_id;
+  std::int64_t sequence_number = 0;  // Of the last commit made in this turn.
+};
+
 // What a worker's slots share.
 struct Resources {
   const Settings& settings;
-  storage::Store& store;
+  storage::Mounts& store;
   iceberg::ManifestCache manifests;
+  std::string scratch_folder;  // A URI, private to this worker.
+  std::array<Turn, 64> turns;
+
+  Turn& turn_for(const std::string& table_id) { return turns.at(std::hash<std::string>{}(table_id) % turns.size()); }
 };
 
 // One piece of work under a lease.
@@ -25,11 +39,19 @@ class Job {
  public:
   Job(Resources& shared, engine::Engine& engine, Link& link, Json work_order);
 
+  ~Job();
+
   // Starts afresh, with a session that knows no tables.
   void begin_try();
   engine::Session& session() { return *session_; }
 
-  Json resolve(const Json& request) { return link_.call(lease, "resolve", request); }
+  Json resolve(Json request);
+  // For a statement that names its own target, which the server cannot read out of it.
+  void name_target(const TableName& table, bool must_exist);
+  // Commits without ending the work. If it throws `unreachable`, the commit may have landed.
+  void commit(const Json& change) { link_.call(lease, "commit", {{"change", change}}); }
+  // A folder for files that last until the job's end.
+  std::string temporary_folder();
 
   // Ends the work and commits the report's `change`. Asks again while the answer goes astray. After it throws, files
   // of the change may be removed only if `may_have_committed` is false.
@@ -53,6 +75,8 @@ class Job {
  private:
   engine::Engine& engine_;
   Link& link_;
+  Json named_target_;
+  std::vector<std::string> temporary_folders_;
   std::string log_;
   bool may_have_committed_ = false;
   std::atomic<double> progress_ = -1;
@@ -63,6 +87,9 @@ class Job {
 
 // Each ends its job with Job::finish, or throws. It may then be called again.
 void run_query(Job& job);
+void run_statement(Job& job, const std::string& sql, const engine::StatementFacts& facts);
+void run_maintenance(Job& job);
+void run_external(Job& job);
 void run_load(Job& job);
 void run_task(Job& job);
 void run_deploy(Job& job);

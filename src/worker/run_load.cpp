@@ -142,7 +142,7 @@ void run_load(Job& job) {
                            ? write_parquet(job, table, evolution, options)
                            : write_batches(job, table, evolution, std::move(options));
   table.commit({{"notices", notices}, {"lineage", inputs.names()}}, inputs.sources(),
-               !text_of(request, "expected_snapshot_id").empty());
+               text_of(request, "expected_snapshot_id").empty() ? Basis::none : Basis::snapshot);
 }
 
 }  // namespace lochan::worker

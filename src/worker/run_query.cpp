@@ -53,7 +53,7 @@ void write(Job& job, const std::string& sql, const engine::StatementFacts& facts
   if (!watermark.empty() && table.target().is_published) inputs.open(std::array{name.dotted()});
   table.write_query(sql, watermark, flag_of(request, "evolve_schema"),
                     "Cast the columns to the table's types, or let the table follow with --evolve-schema.");
-  table.commit(outcome, sources, inputs.has_opened(name));
+  table.commit(outcome, sources, inputs.has_opened(name) ? Basis::snapshot : Basis::none);
 }
 
 void check_policy(Job& job) {
@@ -75,8 +75,11 @@ void run_query(Job& job) {
     return;
   }
   const std::string& sql = text_of(job.order, "sql");
-  const engine::StatementFacts facts = engine::analyze(sql);
-  if (job.order.contains("target")) {
+  const engine::StatementFacts facts =
+      flag_of(job.order, "may_write") ? engine::analyze_any(sql) : engine::analyze(sql);
+  if (facts.write) {
+    run_statement(job, sql, facts);
+  } else if (job.order.contains("target")) {
     write(job, sql, facts);
   } else {
     read(job, sql, facts);

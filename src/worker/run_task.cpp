@@ -32,6 +32,13 @@ std::string without_values(const Error& error) {
   return std::format("{}. `lochan check rows` shows it in full.", heading);
 }
 
+engine::KeyedWrite keyed_write(const project::Asset& asset) {
+  engine::KeyedWrite write{.key = asset.key, .valid_from = asset.valid_from, .closes_missing = asset.close_missing};
+  if (!asset.watermark.empty()) write.watermark = {.table = TableName::parse(asset.name), .column = asset.watermark};
+  if (asset.write == project::Write::history) write.version_key = asset.history_columns().front();
+  return write;
+}
+
 class Task {
  public:
   explicit Task(Job& job)
@@ -70,7 +77,7 @@ class Task {
     // Checks read the staged table, so the published one matters only to the asset itself.
     std::erase_if(wanted.tables, [&](const std::string& table) { return to_lower(table) == name_.key(); });
     add(asset_->sql, asset_->reads);
-    if (!asset_->watermark.empty()) wanted.tables.push_back(name_.dotted());
+    if (asset_->write != project::Write::replace) wanted.tables.push_back(name_.dotted());
     return wanted;
   }
 
@@ -89,7 +96,7 @@ class Task {
   void check_source() {
     const Json& source = inputs_.relation(name_.dotted());
     run_checks();
-    if (source["view_sql"].is_null()) note_checked(source["id"], source["columns"], field(source, "snapshot"));
+    if (source.contains("metadata")) note_checked(iceberg::parse_metadata(text_of(source, "metadata")));
     job_.finish(report_);
   }
 
@@ -107,15 +114,23 @@ class Task {
   }
 
   void build_table(const project::Asset& asset) {
-    const bool appends = asset.write == project::Write::append;
-    TableWrite table(job_, Target(name_, inputs_.target()),
-                     appends ? iceberg::WriteKind::append : iceberg::WriteKind::replace);
+    const bool is_keyed = !asset.key.empty();
+    const iceberg::WriteKind kind =
+        asset.write == project::Write::append ? iceberg::WriteKind::append : iceberg::WriteKind::replace;
+    TableWrite table(job_, Target(name_, inputs_.target()), is_keyed ? iceberg::WriteKind::change : kind);
+    table.set_layout({.partition_by = asset.partition_by, .sort_by = asset.sort_by});
     Json sources;
     build(asset, [&](const std::string& sql) {
+      constexpr std::string_view hint =
+          "Cast the columns to the table's types, or set `evolve_schema: true` in the asset's header.";
       sources = inputs_.sources();
-      if (appends && table.target().is_published) inputs_.open(std::array{name_.dotted()});
-      table.write_query(sql, asset.watermark, asset.evolve_schema,
-                        "Cast the columns to the table's types, or set `evolve_schema: true` in the asset's header.");
+      if (asset.write != project::Write::replace && table.target().is_published)
+        inputs_.open(std::array{name_.dotted()});
+      if (is_keyed) {
+        table.write_by_key(sql, keyed_write(asset), asset.evolve_schema, hint);
+      } else {
+        table.write_query(sql, asset.watermark, asset.evolve_schema, hint);
+      }
     });
     Json change = table.plan();
     job_.log(std::format("Staged {}.", counted(table.row_count(), "row")));
@@ -132,12 +147,13 @@ class Task {
 
   void check_staged(const iceberg::TableMetadata& staged) {
     const iceberg::Snapshot* snapshot = staged.current_snapshot();
-    engine::Relation relation{.name = name_, .fields = staged.schema().fields};
+    engine::Relation relation{.name = name_,
+                              .fields = staged.schema().fields,
+                              .metadata = std::make_shared<const iceberg::TableMetadata>(staged)};
     if (snapshot != nullptr) relation.snapshot = *snapshot;
     inputs_.stage(std::move(relation));
     run_checks();
-    note_checked(staged.uuid, iceberg::schema_to_json(staged.schema()),
-                 snapshot != nullptr ? Json::parse(snapshot->json) : Json());
+    note_checked(staged);
   }
 
   // The staged files stay for `check rows`. A table that did not exist is registered, but cannot be read.
@@ -155,8 +171,12 @@ class Task {
     table.hand_over_files();
   }
 
-  void note_checked(const Json& table_id, const Json& schema, const Json& snapshot) {
-    report_["checked"] = {{"table_id", table_id}, {"schema", schema}, {"snapshot", snapshot}};
+  void note_checked(const iceberg::TableMetadata& table) {
+    const iceberg::Snapshot* snapshot = table.current_snapshot();
+    report_["checked"] = {{"table_id", table.uuid},
+                          {"schema", iceberg::schema_to_json(table.schema())},
+                          {"snapshot", snapshot != nullptr ? Json::parse(snapshot->json) : Json()},
+                          {"metadata", iceberg::serialize_metadata(iceberg::current_view(table))}};
   }
 
   void run_checks() {

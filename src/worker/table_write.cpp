@@ -7,6 +7,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "engine/data_files.h"
+#include "iceberg/history.h"
 
 namespace lochan::worker {
 namespace {
@@ -17,7 +18,7 @@ using iceberg::TypeKind;
 constexpr int commit_attempts_max = 200;
 
 Error held_by_other_kind(const TableName& name, std::string_view kind) {
-  return {ErrorKind::conflict, std::format("The name {} belongs to a {}.", name.dotted(), kind),
+  return {ErrorKind::conflict, std::format("The name {} belongs to {}.", name.dotted(), kind),
           std::format("Delete it first with `lochan table delete {}`, or use another name.", name.dotted())};
 }
 
@@ -50,23 +51,76 @@ std::vector<iceberg::Field> fields_of(const engine::Rows& rows, const std::vecto
   return fields;
 }
 
-// Field ids in files already written stay right only while these do not change.
-bool has_same_columns(const iceberg::TableMetadata& a, const iceberg::TableMetadata& b) {
-  return a.uuid == b.uuid && a.current_schema_id == b.current_schema_id && a.last_column_id == b.last_column_id;
+void check_key(const std::vector<iceberg::Field>& fields, const engine::KeyedWrite& write) {
+  const iceberg::Schema result{.fields = fields};
+  for (const std::string& name : write.key) {
+    if (result.find(name) != nullptr) continue;
+    throw Error(ErrorKind::invalid, std::format("The result has no column {} for its key.", excerpt(name)),
+                "Select that column, or name another.");
+  }
+}
+
+void add_history_columns(std::vector<iceberg::Field>& fields, const engine::KeyedWrite& write) {
+  const std::vector<iceberg::Field> own{{.name = write.version_key},
+                                        {.name = "valid_from", .type = {.kind = TypeKind::timestamptz}},
+                                        {.name = "valid_to", .type = {.kind = TypeKind::timestamptz}},
+                                        {.name = "is_current", .type = {.kind = TypeKind::boolean}}};
+  // The column that dates a change may have the name that it gets anyway.
+  if (to_lower(write.valid_from) == "valid_from")
+    std::erase_if(fields, [](const auto& each) { return to_lower(each.name) == "valid_from"; });
+  for (const iceberg::Field& column : own) {
+    if (iceberg::Schema{.fields = fields}.find(column.name) == nullptr) continue;
+    throw Error(ErrorKind::invalid, std::format("A history table adds the column {} itself.", excerpt(column.name)),
+                "Give the query's column another name.");
+  }
+  fields.insert(fields.begin(), own.front());
+  fields.insert(fields.end(), own.begin() + 1, own.end());
+}
+
+// A column that is made anew is NULL in the old rows, which would then match nothing.
+void check_kept_columns(const Target& target, const iceberg::Schema& next, const engine::KeyedWrite& write) {
+  std::vector<std::string> needed = write.key;
+  if (!write.version_key.empty()) needed.insert(needed.end(), {"valid_from", "is_current"});
+  for (const std::string& name : needed) {
+    const iceberg::Field* before = target.metadata.schema().find(name);
+    if (before != nullptr && before->id == next.find(name)->id) continue;
+    throw Error(ErrorKind::schema_mismatch,
+                std::format("The rows of {} have no column {} of this type to be matched by.", target.name.dotted(),
+                            excerpt(name)),
+                "Keep the column's type, or delete the table so that it is built anew.");
+  }
+}
+
+// Field and spec ids in files already written stay right only while these do not change.
+bool has_same_shape(const iceberg::TableMetadata& a, const iceberg::TableMetadata& b) {
+  return a.uuid == b.uuid && a.current_schema_id == b.current_schema_id && a.last_column_id == b.last_column_id &&
+         a.default_spec_id == b.default_spec_id && a.partition_specs.size() == b.partition_specs.size() &&
+         a.default_sort_order_id == b.default_sort_order_id && a.sort_orders.size() == b.sort_orders.size();
 }
 
 }  // namespace
 
 Target::Target(TableName table, const Json& resolved) : name(std::move(table)), exists(resolved.contains("kind")) {
-  if (text_or(resolved, "kind") == "VIEW") throw held_by_other_kind(name, "view");
+  if (text_or(resolved, "kind") == "VIEW") throw held_by_other_kind(name, "a view");
+  if (text_or(resolved, "kind") == "EXTERNAL")
+    throw held_by_other_kind(name, "an external table, whose files are not ours to change");
   is_published = exists && text_of(resolved, "state") != "not_published";
   has_policy = !field(resolved, "policy").is_null();
   metadata = exists ? iceberg::parse_metadata(text_of(resolved, "metadata"))
                     : iceberg::empty_metadata(text_of(resolved, "id"), text_of(resolved, "location"));
 }
 
+void Target::require_no_policy(std::string_view act) const {
+  if (!has_policy) return;
+  throw Error(ErrorKind::denied,
+              std::format("A row filter or column mask on {} applies to the writer, who {}.", name.dotted(), act),
+              "Write it as a principal that no policy on it names.");
+}
+
 TableWrite::TableWrite(Job& job, Target target, iceberg::WriteKind kind)
-    : job_(job), target_(std::move(target)), change_{.kind = kind} {}
+    : job_(job),
+      target_(std::move(target)),
+      change_{.kind = kind, .write_snapshot = kind == iceberg::WriteKind::replace} {}
 
 TableWrite::~TableWrite() {
   if (!owns_files_ || job_.may_have_committed()) return;
@@ -75,49 +129,78 @@ TableWrite::~TableWrite() {
   for (const std::string& file : files()) job_.resources.store.discard(file);
 }
 
+void TableWrite::set_schema(iceberg::EvolvedSchema schema) {
+  if (schema.changed) change_.schema = std::move(schema);
+}
+
+void TableWrite::follow(const std::vector<iceberg::Field>& fields, Evolution evolution, std::string_view evolve_hint) {
+  const iceberg::TableMetadata& base = target_.metadata;
+  try {
+    // Nobody has seen the columns of a table that was never published.
+    set_schema(target_.exists ? iceberg::evolve_schema(base.schema(), base.last_column_id, fields,
+                                                       target_.is_published ? evolution : Evolution::full)
+                              : iceberg::new_table_schema(fields));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::schema_mismatch) throw;
+    throw Error(error.kind(), error.what(), std::string(evolve_hint));
+  }
+}
+
 void TableWrite::write(engine::Rows& rows, Evolution evolution, std::string_view evolve_hint,
                        const std::vector<iceberg::Field>& chosen_types) {
-  const iceberg::TableMetadata& base = target_.metadata;
-  if (!target_.exists) {
-    change_.schema = iceberg::new_table_schema(fields_of(rows, chosen_types));
-  } else if (evolution != Evolution::exact || !target_.is_published) {
-    const std::vector<iceberg::Field> fields = fields_of(rows, chosen_types);
-    try {
-      // Nobody has seen the columns of a table that was never published.
-      auto evolved = iceberg::evolve_schema(base.schema(), base.last_column_id, fields,
-                                            target_.is_published ? evolution : Evolution::full);
-      if (evolved.changed) change_.schema = std::move(evolved);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::schema_mismatch) throw;
-      throw Error(error.kind(), error.what(), std::string(evolve_hint));
-    }
-  }
-  change_.files = engine::write_data_files(job_.session(), rows,
-                                           change_.schema ? change_.schema->schema : base.schema(), base.location);
-  change_.write_snapshot = change_.kind == iceberg::WriteKind::replace || !change_.files.empty();
+  if (evolution != Evolution::exact || !target_.is_published)
+    follow(fields_of(rows, chosen_types), evolution, evolve_hint);
+  change_.files = engine::write_data_files(job_.session(), rows, iceberg::reshaped(target_.metadata, change_));
+  change_.write_snapshot = change_.write_snapshot || !change_.files.empty();
+  for (const iceberg::DataFile& file : change_.files) counts_.inserted += file.record_count;
+}
+
+void TableWrite::write_changes(engine::Rows& changes) {
+  auto written = engine::write_changes(job_.session(), changes, iceberg::reshaped(target_.metadata, change_));
+  change_.files = std::move(written.files);
+  change_.removed_files = std::move(written.emptied_files);
+  change_.write_snapshot = !change_.files.empty() || !change_.removed_files.empty();
+  counts_ = written.counts;
+}
+
+void TableWrite::check_watermark_source(const std::string& watermark) const {
+  if (target_.metadata.schema().find(watermark) != nullptr) return;
+  throw Error(ErrorKind::schema_mismatch,
+              std::format("The table {} has no column {} to take the watermark from.", target_.name.dotted(),
+                          excerpt(watermark)),
+              "Name one of its columns, or delete the table so that it is built anew.");
 }
 
 void TableWrite::write_query(std::string_view sql, const std::string& watermark, bool evolves,
                              std::string_view evolve_hint) {
-  if (!watermark.empty() && target_.has_policy) {
-    throw Error(
-        ErrorKind::denied,
-        std::format("A row filter or column mask on {} applies to the writer, who might not see its true watermark.",
-                    target_.name.dotted()),
-        "Write it as a principal that no policy on it names.");
-  }
+  if (!watermark.empty()) target_.require_no_policy("might not see its true watermark");
   auto rows = job_.session().query(sql);
   if (!watermark.empty()) check_watermark(rows->fields(), watermark);
   if (!watermark.empty() && target_.is_published) {
-    if (target_.metadata.schema().find(watermark) == nullptr) {
-      throw Error(ErrorKind::schema_mismatch,
-                  std::format("The table {} has no column {} to take the watermark from.", target_.name.dotted(),
-                              excerpt(watermark)),
-                  "Name one of its columns, or delete the table so that it is built anew.");
-    }
+    check_watermark_source(watermark);
     rows = job_.session().query_above(sql, {.table = target_.name, .column = watermark}, watermark_bound_);
   }
   write(*rows, evolves ? Evolution::full : Evolution::add_columns, evolve_hint);
+}
+
+void TableWrite::write_by_key(std::string_view sql, const engine::KeyedWrite& write, bool evolves,
+                              std::string_view evolve_hint) {
+  target_.require_no_policy("might not see every key");
+  std::vector<iceberg::Field> fields = job_.session().query(sql)->fields();
+  engine::KeyedWrite effective = write;
+  if (write.watermark) check_watermark(fields, write.watermark->column);
+  if (write.watermark && target_.is_published) check_watermark_source(write.watermark->column);
+  if (!target_.is_published) effective.watermark.reset();
+  check_key(fields, write);
+  if (!write.version_key.empty()) add_history_columns(fields, write);
+  follow(fields, evolves ? Evolution::full : Evolution::add_columns, evolve_hint);
+
+  auto table = std::make_shared<const iceberg::TableMetadata>(iceberg::reshaped(target_.metadata, change_));
+  const iceberg::Snapshot* snapshot = table->current_snapshot();
+  if (snapshot != nullptr) check_kept_columns(target_, table->schema(), write);
+  engine::Relation stored{.fields = table->schema().fields, .metadata = table};
+  if (snapshot != nullptr) stored.snapshot = *snapshot;
+  write_changes(*job_.session().query_by_key(sql, std::move(stored), effective, watermark_bound_));
 }
 
 Json TableWrite::change_of(const iceberg::Commit& commit) const {
@@ -142,28 +225,46 @@ iceberg::TableMetadata TableWrite::staged() const {
 }
 
 Json TableWrite::plan_empty_table() {
-  const iceberg::TableChange empty{.schema = change_.schema, .write_snapshot = false};
+  const iceberg::TableChange empty{.schema = change_.schema, .layout = change_.layout, .write_snapshot = false};
   return change_of(
       iceberg::plan_commit(job_.resources.store, job_.resources.manifests, target_.metadata, empty, now_ms()).commit);
 }
 
-void TableWrite::commit(Json outcome, const Json& sources, bool depends_on_content) {
-  for (int attempt = 1;; ++attempt) {
+void TableWrite::catch_up(Basis basis) {
+  const iceberg::Snapshot* known = target_.metadata.current_snapshot();
+  Json request = {{"target", true}};
+  if (basis == Basis::rows) request["since"] = known != nullptr ? Json(known->id) : Json();
+  const Json resolved = job_.resolve(request)["target"];
+  Target latest(target_.name, resolved);
+  if (basis == Basis::snapshot || !has_same_shape(latest.metadata, target_.metadata) ||
+      !flag_of(resolved, "has_only_grown", true)) {
+    throw Error(ErrorKind::commit_conflict, std::format("Someone else changed {} meanwhile.", target_.name.dotted()),
+                "Try again.");
+  }
+  target_ = std::move(latest);
+}
+
+void TableWrite::commit(Json outcome, const Json& sources, Basis basis) {
+  if (basis == Basis::none && change_.kind == iceberg::WriteKind::append)
+    change_.summary[iceberg::blind_append_key] = "true";
+  Turn& turn = job_.resources.turn_for(target_.metadata.uuid);
+  const std::scoped_lock lock(turn.mutex);
+  bool is_behind = basis != Basis::snapshot && turn.table_id == target_.metadata.uuid &&
+                   turn.sequence_number > target_.metadata.last_sequence_number;
+  for (int attempt = 1;; ++attempt, is_behind = true) {
+    if (is_behind) catch_up(basis);
     Json change = plan();
-    change["sources"] = sources;
+    change.update({{"sources", sources}, {"operation", field(field(outcome, "statement_target"), "mode")}});
     outcome.update(this->outcome());
     try {
       job_.finish({{"change", std::move(change)}, {"outcome", outcome}});
+      turn.table_id = target_.metadata.uuid;
+      turn.sequence_number = target_.metadata.last_sequence_number + (planned_.snapshot_id ? 1 : 0);
       return;
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::commit_conflict || depends_on_content || job_.may_have_committed() ||
-          attempt == commit_attempts_max) {
+      if (error.kind() != ErrorKind::commit_conflict || job_.may_have_committed() || attempt == commit_attempts_max)
         throw;
-      }
       std::this_thread::sleep_for(std::chrono::microseconds(random_positive() % (std::min(attempt, 25) * 2000L)));
-      Target latest(target_.name, job_.resolve({{"target", true}})["target"]);
-      if (!has_same_columns(latest.metadata, target_.metadata)) throw;
-      target_ = std::move(latest);
     }
   }
 }
@@ -173,6 +274,9 @@ Json TableWrite::outcome() const {
   const iceberg::Snapshot* before = target_.metadata.current_snapshot();
   const Json unchanged = before != nullptr ? Json(before->id) : Json();
   return {{"rows_written", row_count()},
+          {"rows_inserted", counts_.inserted},
+          {"rows_updated", counts_.updated},
+          {"rows_deleted", counts_.deleted},
           {"files_written", change_.files.size()},
           {"snapshot_id", planned_.snapshot_id ? Json(*planned_.snapshot_id) : unchanged},
           {"watermark", text_or_null(watermark_bound_)},
@@ -180,11 +284,7 @@ Json TableWrite::outcome() const {
            {{"added", diff.added}, {"dropped", diff.dropped}, {"renamed", diff.renamed}, {"retyped", diff.retyped}}}};
 }
 
-std::int64_t TableWrite::row_count() const {
-  std::int64_t count = 0;
-  for (const iceberg::DataFile& file : change_.files) count += file.record_count;
-  return count;
-}
+std::int64_t TableWrite::row_count() const { return counts_.inserted + counts_.updated + counts_.deleted; }
 
 std::vector<std::string> TableWrite::files() const {
   std::vector<std::string> all = planned_.written_files;
@@ -194,7 +294,7 @@ std::vector<std::string> TableWrite::files() const {
 
 Json plan_view(Job& job, Inputs& inputs, const TableName& name, const std::string& sql,
                const engine::StatementFacts& facts) {
-  if (text_or(inputs.target(), "kind") == "TABLE") throw held_by_other_kind(name, "table");
+  if (text_or(inputs.target(), "kind", "VIEW") != "VIEW") throw held_by_other_kind(name, "a table");
   if (inputs.has_opened(name)) {
     throw Error(ErrorKind::invalid, std::format("The view {} would read itself.", name.dotted()),
                 "Give it another name.");

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/data_files.h"
 #include "engine/statement.h"
 #include "iceberg/snapshot_writer.h"
 #include "worker/inputs.h"
@@ -12,14 +13,24 @@ namespace lochan::worker {
 
 // A table as it stood when a job resolved it for writing.
 struct Target {
-  // Throws `conflict` if the name belongs to a view.
+  // Throws `conflict` if the name belongs to a view or an external table.
   Target(TableName table, const Json& resolved);
+
+  // Throws `denied` if a policy applies to the writer, who would then `act` on less than the whole table.
+  void require_no_policy(std::string_view act) const;
 
   TableName name;
   bool exists = false;
   bool is_published = false;
   bool has_policy = false;  // That applies to the writer.
   iceberg::TableMetadata metadata;
+};
+
+// What a write was computed from, and so what may happen to the table before it commits.
+enum class Basis : std::uint8_t {
+  none,
+  rows,      // Blind appends may come between: the result is that of this write going first.
+  snapshot,  // Nothing may.
 };
 
 // Rows written for a table but not yet part of it. The files are removed with this object, unless a commit may have
@@ -40,6 +51,15 @@ class TableWrite {
   // With a watermark column, only the rows above the table's highest value.
   void write_query(std::string_view sql, const std::string& watermark, bool evolves, std::string_view evolve_hint);
 
+  // Merges the query's rows by key, or keeps their history.
+  void write_by_key(std::string_view sql, const engine::KeyedWrite& write, bool evolves, std::string_view evolve_hint);
+  void write_changes(engine::Rows& changes);
+
+  // Call these before any rows are written.
+  void set_layout(iceberg::LayoutRequest layout) { change_.layout = std::move(layout); }
+  void set_schema(iceberg::EvolvedSchema schema);
+  void follow(const std::vector<iceberg::Field>& fields, iceberg::Evolution evolution, std::string_view evolve_hint);
+
   // The change that publishes the rows on top of the target, as catalog::commit takes it.
   Json plan();
   // The table as that change would leave it.
@@ -47,8 +67,8 @@ class TableWrite {
   // The change that creates the table with no rows.
   Json plan_empty_table();
 
-  // Publishes and ends the job. If the rows do not depend on the table's content, a conflict only makes it plan again.
-  void commit(Json outcome, const Json& sources, bool depends_on_content);
+  // Publishes and ends the job. While the basis holds, a conflict only makes it plan again.
+  void commit(Json outcome, const Json& sources, Basis basis);
 
   [[nodiscard]] Json outcome() const;
   [[nodiscard]] std::int64_t row_count() const;
@@ -57,12 +77,15 @@ class TableWrite {
 
  private:
   void discard_plan();
+  void catch_up(Basis basis);
+  void check_watermark_source(const std::string& watermark) const;
   [[nodiscard]] Json change_of(const iceberg::Commit& commit) const;
 
   Job& job_;
   Target target_;
   iceberg::TableChange change_;
   iceberg::PlannedCommit planned_;
+  engine::RowCounts counts_;
   std::string watermark_bound_;
   bool owns_files_ = true;
 };

@@ -4,6 +4,7 @@
 #include <format>
 #include <thread>
 
+#include "base/ids.h"
 #include "base/log.h"
 #include "protocol/errors.h"
 #include "worker/job.h"
@@ -15,7 +16,7 @@ namespace {
 constexpr Seconds claim_wait{50};
 constexpr Seconds pause_after_failure{0.2};
 // A conflict means that someone else has committed, so those who race for one table all get through in the end.
-constexpr int tries_max = 20;
+constexpr int tries_max = 50;
 
 // Other threads may be deep in a query, so nothing is unwound. The server ends what they held.
 [[noreturn]] void give_up(std::string_view why) {
@@ -46,6 +47,10 @@ void try_job(Job& job, bool is_short_of_memory) {
     run_task(job);
   } else if (work == "deploy") {
     run_deploy(job);
+  } else if (job.order.contains("maintenance")) {
+    run_maintenance(job);
+  } else if (text_of(job.order, "kind") == "external") {
+    run_external(job);
   } else if (text_of(job.order, "kind") == "load") {
     run_load(job);
   } else {
@@ -64,7 +69,10 @@ void run_job(Job& job) {
       const bool may_work_next_time =
           error.kind() == ErrorKind::commit_conflict ||
           (error.kind() == ErrorKind::out_of_memory && !std::exchange(is_short_of_memory, true));
-      if (may_work_next_time && tries < tries_max && !job.may_have_committed()) continue;
+      if (may_work_next_time && tries < tries_max && !job.may_have_committed()) {
+        std::this_thread::sleep_for(std::chrono::microseconds(random_positive() % (tries * 4000L)));
+        continue;
+      }
       if (error.kind() == ErrorKind::internal) log_error(error.what());
       job.finish({{"error", protocol::error_to_json(error)}});
       return;
@@ -103,7 +111,11 @@ void run_job(Job& job) {
 }  // namespace
 
 void run(const Identity& identity, const Settings& settings, const std::filesystem::path& spill_folder) {
-  Resources resources{.settings = settings, .store = storage::local_store(), .manifests = iceberg::ManifestCache()};
+  storage::Mounts store(storage::local_store(), settings.storage_cache_bytes);
+  Resources resources{.settings = settings,
+                      .store = store,
+                      .manifests = iceberg::ManifestCache(),
+                      .scratch_folder = "file://" + spill_folder.string()};
   Watchdog watchdog;
   Link link(identity);
   std::vector<std::string> cancelled;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/layout_terms.h"
 #include "base/text.h"
 #include "cli/context.h"
 #include "cli/terminal.h"
@@ -75,8 +76,37 @@ void create_table(Context& context) {
   Json content = context.body();
   content["name"] = context.table().name;
   content["schema"] = columns;
+  content["partition_by"] = split_terms(context.arguments.texts("--partition-by"));
+  content["sort_by"] = split_terms(context.arguments.texts("--sort-by"));
   show_table(context, context.call("POST", table_path.substr(0, table_path.rfind('/')), content));
 }
+
+void create_external_table(Context& context) {
+  Json content = context.body();
+  content["name"] = context.table().name;
+  const std::string table_path = context.path("T");
+  show_table(context, context.call("POST", table_path.substr(0, table_path.rfind('/')) + "/external", content));
+}
+
+void list_tables(Context& context) {
+  if (!context.has("--dropped")) {
+    list_route(context, "E/namespaces/{namespace}/tables", {});
+    return;
+  }
+  const Columns columns{column("name"), column("kind").drops(2), column("dropped_at", Style::time).drops(1),
+                        column("purge_after", Style::time), column("restorable")};
+  list_route(context, "E/namespaces/{namespace}/dropped-tables", {},
+             {.draw = [&](const Json& tables) { return draw_listing(columns, tables, output_screen()); }});
+}
+
+void set_storage(Context& context) {
+  Json content = context.body();
+  if (context.has("--option")) content["options"] = context.pairs("--option");
+  if (content.empty()) throw usage_error("Give --option or --secret-ref.");
+  context.show(context.call("PATCH", context.path("/environments/{name}/storage"), content));
+}
+
+Json near_expiry(const Json& table) { return flag_of(table, "expires_soon") ? field(table, "expires_at") : Json(); }
 
 void describe_table(Context& context) {
   const Json content = pick(context.body(), {"description"});
@@ -124,7 +154,8 @@ Commands environment_commands() {
       {.words = "env create",
        .summary = "Create an environment with the namespaces bronze, silver and gold.",
        .options = {name,
-                   option("--storage-root", "URI", "Where its tables are stored, such as file:///data/prod.")
+                   option("--storage-root", "URI",
+                          "Where its tables are stored, such as file:///data/prod or s3://bucket/prod.")
                        .required()
                        .sent_as("root"),
                    option("--option", "KEY=VALUE", "An option of that storage.").repeatable()},
@@ -132,13 +163,24 @@ Commands environment_commands() {
        .run = create_environment},
       {.words = "env list",
        .summary = "List environments.",
-       .columns = {column("name"), column("storage_root"), column("is_protected").drops(1)},
+       .options = {flag("--deleted", "List the deleted ones instead.").sent_as("deleted")},
+       .columns = {column("name"), column("storage_root"), column("is_protected").drops(1),
+                   column("purge_after", Style::time).if_any()},
        .run = lists("/environments")},
       {.words = "env get",
        .summary = "Show an environment.",
        .options = {name},
        .columns = details,
        .run = shows("/environments/{name}")},
+      {.words = "env set-storage",
+       .summary = "Change the options and the secret with which an environment's storage is reached.",
+       .details = "The options given replace all earlier ones.",
+       .options = {name, option("--option", "KEY=VALUE", "An option, such as s3.endpoint or s3.region.").repeatable(),
+                   option("--secret-ref", "SECRET", "The secret that holds the keys; empty for none.")
+                       .allow_empty()
+                       .sent_as("secret_ref")},
+       .columns = details,
+       .run = set_storage},
       {.words = "env protect",
        .summary = "Let only runs of deployed code write to an environment.",
        .details = "Any other write is refused, whatever the grants, unless it has --break-glass.",
@@ -201,6 +243,10 @@ Commands table_commands() {
                         column("last_write_at", Style::time).if_any(),
                         column("expires_at", Style::time).if_any(),
                         column("references").from(references_of).if_any(),
+                        column("partition_by").if_any(),
+                        column("sort_by").if_any(),
+                        column("location_pattern").if_any(),
+                        column("format").if_any(),
                         column("uuid", Style::whole),
                         column("snapshot_id", Style::whole).if_any(),
                         column("metadata_location").if_any(),
@@ -212,19 +258,43 @@ Commands table_commands() {
        .details = "The types are boolean, int, long, float, double, decimal(p,s), date, time, timestamp, timestamptz, "
                   "string, uuid and binary, and nested ones such as `list<string>`.",
        .options =
-           Options{table, option("--column", "NAME:TYPE", "A column. A `?` after the type allows NULL.").repeatable(),
-                   option("--schema", "FILE", "A JSON list of columns, each with name, type and nullable."),
-                   env_option()} +
+           Options{
+               table, option("--column", "NAME:TYPE", "A column. A `?` after the type allows NULL.").repeatable(),
+               option("--schema", "FILE", "A JSON list of columns, each with name, type and nullable."),
+               option("--partition-by", "TERMS",
+                      "Columns, or year, month, day or hour of one, bucket(N, c) or truncate(N, c).")
+                   .repeatable(),
+               option("--sort-by", "TERMS", "Columns that order the rows of each file, each with `desc` if need be.")
+                   .repeatable(),
+               option("--expire-after", "DAYS", "Drop the table once nobody has used it for so long.")
+                   .integer(1, 3650)
+                   .sent_as("expire_after_days"),
+               env_option()} +
            break_glass_options(),
        .columns = details,
        .run = create_table},
+      {.words = "table create-external",
+       .summary = "Create a table over files in the environment's raw/ folder.",
+       .details = "The first file gives the columns. The files are listed anew for each query, and never changed.",
+       .options =
+           Options{table,
+                   option("--location", "GLOB", "The files, such as raw/sales/*.csv.")
+                       .required()
+                       .sent_as("location_pattern"),
+                   option("--format", "FMT", "Their format.").one_of("csv|json|parquet").required().sent_as("format"),
+                   env_option()} +
+           break_glass_options(),
+       .columns = details,
+       .run = create_external_table},
       {.words = "table list",
        .summary = "List the tables and views of a namespace.",
-       .options = {argument("namespace", "The namespace."), env_option()},
+       .options = {argument("namespace", "The namespace."), flag("--dropped", "List the dropped ones instead."),
+                   env_option()},
        .columns = {column("name"), column("kind").drops(4), column("state", Style::status).from(state_of).if_any(),
                    column("row_count", Style::count).drops(5), column("size_bytes", Style::bytes).drops(3),
-                   column("last_write_at", Style::time).drops(2), column("description").if_any().drops(1)},
-       .run = lists("E/namespaces/{namespace}/tables")},
+                   column("last_write_at", Style::time).drops(2),
+                   column("expires", Style::time).from(near_expiry).if_any(), column("description").if_any().drops(1)},
+       .run = list_tables},
       {.words = "table get",
        .summary = "Show a table's columns, size and location, or a view's SQL.",
        .options = {table, env_option()},

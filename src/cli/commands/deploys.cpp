@@ -80,6 +80,14 @@ Json error_of(const Json& deploy) {
   return list_of(deploy, "problems").empty() ? field(deploy, "error_message") : Json();
 }
 
+void undeploy(Context& context) {
+  const std::string repository = context.repository();
+  const std::string target = context.path("E/deployments/") + segment(repository);
+  context.confirm(std::format("Remove the deployment of {} from {}?", repository, context.environment()));
+  context.send({.method = "DELETE", .target = target});
+  context.show_done(std::format("{} is no longer deployed.", repository));
+}
+
 }  // namespace
 
 Commands deploy_commands() {
@@ -127,6 +135,10 @@ Commands deploy_commands() {
        .columns = outcome,
        .run = show_deploy},
 
+      {.words = "undeploy",
+       .summary = "Remove a repository's deployment. Its tables and history stay.",
+       .options = {repository_argument(), yes_option(), env_option()},
+       .run = undeploy},
       {.words = "deployments", .summary = "See what is deployed now, and choose whom it runs as."},
       {.words = "deployments list",
        .summary = "List each repository's current version.",

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/context.h"
+#include "cli/display.h"
 #include "cli/results.h"
 #include "cli/waiting.h"
 
@@ -16,6 +17,7 @@ void check_write_options(const Context& context) {
   if (context.has("--evolve-schema") && mode != "append" && mode != "replace") {
     throw usage_error("--evolve-schema needs --mode replace or --mode append.");
   }
+  if (context.has("--expire-after") && mode != "create") throw usage_error("--expire-after needs --mode create.");
   if (context.has("--into") && context.has("--out")) {
     throw usage_error("--into and --out cannot be combined.", "Write the table first, then query it with --out.");
   }
@@ -47,7 +49,7 @@ void run_sql(Context& context) {
   Waiter waiter(context);
   const Json status = waiter.finish(query_work, waiter.start("E/queries", submission));
   check_query_succeeded(status);
-  if (context.has("--into")) {
+  if (text_or(status, "kind") == "write") {
     show_status(context, status);
   } else {
     output.deliver(status);
@@ -91,6 +93,13 @@ void list(Context& context) {
   list_route(context, "E/queries", parameters);
 }
 
+Json changes_of(const Json& status) {
+  if (text_or(status, "write_mode") != "merge") return {};
+  const auto count = [&](const char* key) { return grouped(optional_integer(status, key).value_or(0)); };
+  return std::format("{} inserted, {} updated, {} deleted", count("rows_inserted"), count("rows_updated"),
+                     count("rows_deleted"));
+}
+
 Json age_of(const Json& query) {
   const auto created = parse_iso(text_or(query, "created_at"));
   return created ? Json(Seconds(now() - *created).count()) : Json();
@@ -104,6 +113,7 @@ Commands query_commands() {
   const Columns write_columns{column("write_mode").if_any(),
                               column("target").if_any(),
                               column("rows_written", Style::count).if_any(),
+                              column("changes").from(changes_of).if_any(),
                               column("snapshot_id", Style::whole).if_any(),
                               column("watermark").if_any(),
                               column("schema_diff").if_any()};
@@ -119,7 +129,7 @@ Commands query_commands() {
 
   return {
       {.words = "sql",
-       .summary = "Run a query, and show, save or store its rows.",
+       .summary = "Run a query and show, save or store its rows, or change a table.",
        .details = "Ctrl-C cancels the query.",
        .options =
            Options{query} + result_options() +
@@ -128,6 +138,9 @@ Commands query_commands() {
                    option("--incremental-key", "COLUMN", "Append only rows above the table's maximum of this column.")
                        .sent_as("incremental_key"),
                    flag("--evolve-schema", "Let the table adopt the result's columns.").sent_as("evolve_schema"),
+                   option("--expire-after", "DAYS", "Drop the new table once nobody has used it for so long.")
+                       .integer(1, 3650)
+                       .sent_as("expire_after_days"),
                    timeout_option(), env_option()} +
            break_glass_options(),
        .columns = write_columns,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/duck/duckdb.h"
+#include "engine/duck/state.h"
 #include "engine/duck/types.h"
 #include "engine/session.h"
 
@@ -26,6 +27,10 @@ class Chunks : public Rows {
   dd::vector<std::string> names;
   dd::vector<dd::LogicalType> types;
 };
+
+// The query, kept to the rows above the watermark. See Session::query_above.
+dd::unique_ptr<dd::SelectStatement> rows_above(SessionState& session, std::string_view sql, const Watermark& watermark,
+                                               std::string& bound);
 
 // Binds the statement now, and runs it as its rows are asked for.
 std::unique_ptr<Chunks> start_query(SessionState& session, dd::unique_ptr<dd::SQLStatement> statement);

@@ -10,16 +10,23 @@
 #include <duckdb/transaction/transaction.hpp>
 #include <duckdb/transaction/transaction_manager.hpp>
 
+#include <duckdb/planner/tableref/bound_at_clause.hpp>
 #include "base/text.h"
 #include "engine/duck/guarded_scan.h"
 #include "engine/duck/parse_tree.h"
 #include "engine/duck/state.h"
 #include "engine/duck/table_scan.h"
+#include "engine/duck/time_travel.h"
 
 namespace lochan::engine {
 namespace {
 
 using Entry = dd::optional_ptr<dd::CatalogEntry>;
+
+std::unique_ptr<dd::CatalogEntry> make_any_table(dd::SchemaCatalogEntry& schema, Relation table) {
+  return table.policy.rules.empty() ? make_table(schema, std::move(table))
+                                    : make_guarded_table(schema, std::move(table));
+}
 
 // Tables change through commits at the server, never through DuckDB.
 [[noreturn]] void read_only() { throw dd::PermissionException("SQL cannot change the catalog"); }
@@ -33,10 +40,12 @@ class LakeSchema final : public dd::SchemaCatalogEntry {
   using Entries = std::map<std::string, std::unique_ptr<dd::CatalogEntry>>;
   using Visit = std::function<void(dd::CatalogEntry&)>;
 
-  Entry LookupEntry(dd::CatalogTransaction, const dd::EntryLookupInfo& lookup) override {
+  Entry LookupEntry(dd::CatalogTransaction transaction, const dd::EntryLookupInfo& lookup) override {
     if (!is_relation(lookup.GetCatalogType())) return nullptr;
     const auto found = readable.find(to_lower(lookup.GetEntryName()));
-    return found == readable.end() ? nullptr : found->second.get();
+    if (found == readable.end()) return nullptr;
+    if (!lookup.GetAtClause()) return found->second.get();
+    return travel(transaction.GetContext(), relations.at(found->first), *lookup.GetAtClause());
   }
 
   void Scan(dd::CatalogType kind, const Visit& visit) override {
@@ -60,10 +69,24 @@ class LakeSchema final : public dd::SchemaCatalogEntry {
 
   Entries readable;
   Entries listed;
+  std::map<std::string, Relation> relations;  // Of the readable entries.
   // A query's plan may outlive the entry's place in `readable`.
   std::vector<std::unique_ptr<dd::CatalogEntry>> replaced;
 
  private:
+  // Under a name of its own, so that a copied plan finds the same snapshot.
+  Entry travel(dd::ClientContext& context, const Relation& table, const dd::BoundAtClause& at) {
+    try {
+      Relation past = relation_at(context, table, at.Unit(), at.GetValue());
+      auto& entry = readable[to_lower(past.name.name)];
+      if (!entry) entry = make_any_table(*this, std::move(past));
+      return entry.get();
+    } catch (const Error& error) {
+      session_of(context).parked_failure = error;
+      throw;
+    }
+  }
+
   static bool is_relation(dd::CatalogType kind) {
     return kind == dd::CatalogType::TABLE_ENTRY || kind == dd::CatalogType::VIEW_ENTRY;
   }
@@ -89,6 +112,7 @@ class LakeCatalog final : public dd::Catalog {
   }
 
   void Initialize(bool) override {}
+  [[nodiscard]] bool SupportsTimeTravel() const override { return true; }
   std::string GetCatalogType() override { return std::string(catalog_name); }
   std::string GetDBPath() override { return {}; }
   bool InMemory() override { return true; }
@@ -205,13 +229,9 @@ void Namespaces::add(Relation relation, bool is_listed) {
   LakeSchema& schema = ensure(relation.name.namespace_path);
   auto& entry = (is_listed ? schema.listed : schema.readable)[to_lower(relation.name.name)];
   if (entry) schema.replaced.push_back(std::move(entry));
-  if (!relation.view_sql.empty()) {
-    entry = make_view(context_, schema, relation, is_listed);
-  } else if (relation.policy.rules.empty()) {
-    entry = make_table(schema, std::move(relation));
-  } else {
-    entry = make_guarded_table(schema, std::move(relation));
-  }
+  if (!is_listed) schema.relations[to_lower(relation.name.name)] = relation;
+  entry = relation.view_sql.empty() ? make_any_table(schema, std::move(relation))
+                                    : make_view(context_, schema, relation, is_listed);
 }
 
 dd::SchemaCatalogEntry* Namespaces::find(const std::string& path) {

@@ -3,6 +3,7 @@
 #include <duckdb/common/file_system.hpp>
 
 #include "base/error.h"
+#include "base/ids.h"
 
 namespace lochan::engine {
 namespace {
@@ -72,8 +73,11 @@ class LakeFileSystem final : public dd::FileSystem {
     return static_cast<int64_t>(handle.Cast<LakeHandle>().reader->size());
   }
 
-  // Files never change, so a cached footer is good for ever.
-  std::string GetVersionTag(dd::FileHandle& /*handle*/) override { return "immutable"; }
+  // A cached footer is good for ever, or not at all.
+  std::string GetVersionTag(dd::FileHandle& handle) override {
+    const std::scoped_lock lock(files_.mutex_);
+    return files_.readable_.at(handle.path) ? new_id() : "immutable";
+  }
   dd::timestamp_t GetLastModifiedTime(dd::FileHandle& /*handle*/) override { return dd::timestamp_t(0); }
 
   dd::FileType GetFileType(dd::FileHandle& /*handle*/) override { return dd::FileType::FILE_TYPE_REGULAR; }
@@ -85,16 +89,19 @@ class LakeFileSystem final : public dd::FileSystem {
   }
   bool CanHandleFile(const std::string& path) override { return path.starts_with(lake_scheme); }
   bool CanSeek() override { return true; }
-  bool OnDiskFile(dd::FileHandle& /*handle*/) override { return true; }
+  // For other files, the Parquet reader fetches all that it needs of a row group in a few large reads.
+  bool OnDiskFile(dd::FileHandle& handle) override {
+    return !files_.store_.is_remote(handle.path.substr(lake_scheme.size()));
+  }
   [[nodiscard]] std::string GetName() const override { return "LakeFileSystem"; }
 
  private:
   LakeFiles& files_;
 };
 
-std::string LakeFiles::allow_reading(const std::string& uri) {
+std::string LakeFiles::allow_reading(const std::string& uri, bool may_change) {
   const std::scoped_lock lock(mutex_);
-  return *readable_.insert(std::string(lake_scheme) + uri).first;
+  return readable_.emplace(std::string(lake_scheme) + uri, may_change).first->first;
 }
 
 std::string LakeFiles::allow_writing(const std::string& uri, std::shared_ptr<storage::Writer> writer) {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "engine/duck/duckdb.h"
 #include "storage/store.h"
@@ -20,7 +20,7 @@ class LakeFiles {
   explicit LakeFiles(storage::Store& store) : store_(store) {}
 
   // Both return the path by which DuckDB knows the file.
-  std::string allow_reading(const std::string& uri);
+  std::string allow_reading(const std::string& uri, bool may_change = false);
   std::string allow_writing(const std::string& uri, std::shared_ptr<storage::Writer> writer);
   void forget_all();
 
@@ -31,7 +31,7 @@ class LakeFiles {
 
   storage::Store& store_;
   std::mutex mutex_;
-  std::unordered_set<std::string> readable_;
+  std::unordered_map<std::string, bool> readable_;  // Whether each may change.
   std::map<std::string, std::shared_ptr<storage::Writer>> writable_;
 };
 

@@ -1,12 +1,24 @@
 #include "engine/duck/parquet_file.h"
 
+#include <duckdb/parallel/task_scheduler.hpp>
 #include <duckdb/parser/parsed_data/copy_info.hpp>
+#include "engine/duck/types.h"
 
 namespace lochan::engine {
 namespace {
 
 constexpr idx_t row_group_bytes_max = 64U << 20U;
 constexpr int encoders_limit = 8;
+
+dd::Value field_ids(const std::vector<iceberg::Field>& fields, std::optional<int> own_id = {}) {
+  dd::child_list_t<dd::Value> ids;
+  if (own_id) ids.emplace_back("__duckdb_field_id", dd::Value::INTEGER(*own_id));
+  for (const iceberg::Field& field : fields) {
+    ids.emplace_back(field.name,
+                     field.type.is_nested() ? field_ids(field.type.children, field.id) : dd::Value::INTEGER(field.id));
+  }
+  return dd::Value::STRUCT(std::move(ids));
+}
 
 }  // namespace
 
@@ -31,7 +43,7 @@ ParquetFile::ParquetFile(SessionState& session, const std::string& uri, const La
     : context_(session.context()),
       function_(session.engine.parquet_writer),
       types_(layout.types),
-      encoders_max_(std::min(session.engine.limits.threads, encoders_limit)),
+      encoders_max_(std::min(dd::TaskScheduler::GetScheduler(context_).NumberOfThreads(), encoders_limit)),
       writer_(std::make_shared<CountingWriter>(session.engine.store.create(uri, durability))) {
   dd::CopyInfo info;
   info.options["compression"] = {dd::Value("zstd")};
@@ -44,6 +56,15 @@ ParquetFile::ParquetFile(SessionState& session, const std::string& uri, const La
 }
 
 ParquetFile::~ParquetFile() = default;
+
+ParquetFile::Layout ParquetFile::Layout::of(const std::vector<iceberg::Field>& fields) {
+  Layout layout{.field_ids = engine::field_ids(fields)};
+  for (const iceberg::Field& field : fields) {
+    layout.names.push_back(field.name);
+    layout.types.push_back(duckdb_type(field.type));
+  }
+  return layout;
+}
 
 std::int64_t ParquetFile::bytes_written() const { return writer_->count(); }
 

@@ -18,6 +18,8 @@ class ParquetFile {
     dd::vector<std::string> names;
     dd::vector<dd::LogicalType> types;
     dd::Value field_ids = dd::Value();  // As COPY's FIELD_IDS takes them, or NULL.
+
+    static Layout of(const std::vector<iceberg::Field>& fields);
   };
 
   ParquetFile(SessionState& session, const std::string& uri, const Layout& layout, storage::Durability durability);

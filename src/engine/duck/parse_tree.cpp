@@ -10,6 +10,7 @@
 #include <format>
 #include <set>
 
+#include <duckdb/parser/tableref/at_clause.hpp>
 #include "base/text.h"
 #include "engine/duck/sandbox.h"
 
@@ -17,7 +18,7 @@ namespace lochan::engine {
 namespace {
 
 constexpr std::string_view reading_hint =
-    "SQL here only reads. Write a table with `lochan sql --into`, `lochan load` or a project's asset.";
+    "Here SQL only reads. `lochan sql` alone also takes INSERT, UPDATE, DELETE, MERGE, CREATE TABLE and ALTER TABLE.";
 
 int line_at(std::string_view sql, idx_t offset) {
   return 1 + static_cast<int>(std::ranges::count(sql.substr(0, offset), '\n'));
@@ -97,7 +98,7 @@ class Inspector {
   }
 
   void visit_table(dd::BaseTableRef& table) {
-    if (table.at_clause) refuse("AT (…) is not allowed: this version has no time travel.", {}, table.query_location);
+    if (table.at_clause) visit(table.at_clause->ExpressionMutable());
     const std::string catalog = to_lower(table.catalog_name);
     const std::string schema = to_lower(table.schema_name);
     const bool may_be_common = catalog.empty() && (schema.empty() || schema == "recurring");
@@ -253,7 +254,9 @@ std::optional<std::vector<std::string>> output_columns(const dd::QueryNode& node
 
 }  // namespace
 
-ParsedStatement parse_statement(std::string_view sql) {
+void inspect(std::string_view sql, dd::QueryNode& query, StatementFacts& facts) { Inspector(sql, facts).visit(query); }
+
+dd::unique_ptr<dd::SQLStatement> parse_one(std::string_view sql) {
   auto statements = parse_all(sql);
   if (statements.empty()) throw StatementError("There is no SQL statement.", {}, 0);
   // The parser turns a PIVOT that must find its own values into several statements.
@@ -264,7 +267,11 @@ ParsedStatement parse_statement(std::string_view sql) {
     throw StatementError("Only one statement is allowed.", "Remove all but one, or send them one at a time.", 0);
   }
 
-  ParsedStatement parsed{.statement = std::move(statements.front())};
+  return std::move(statements.front());
+}
+
+ParsedStatement parse_statement(std::string_view sql) {
+  ParsedStatement parsed{.statement = parse_one(sql)};
   dd::SQLStatement* query = parsed.statement.get();
   if (query->type == dd::StatementType::EXPLAIN_STATEMENT) {
     parsed.facts.is_explain = true;
@@ -276,7 +283,7 @@ ParsedStatement parse_statement(std::string_view sql) {
         std::format("A {} statement is not allowed: {}.", dd::StatementTypeToString(query->type), excerpt(words)),
         std::string(reading_hint), 0);
   }
-  Inspector(sql, parsed.facts).visit(*query->Cast<dd::SelectStatement>().node);
+  inspect(sql, *query->Cast<dd::SelectStatement>().node, parsed.facts);
   qualify_show_tables(query->Cast<dd::SelectStatement>());
   // Errors quote the line that a position falls in, and positions count from the start of the whole text.
   parsed.statement->query = sql;

@@ -10,10 +10,17 @@ namespace lochan::engine {
 
 inline constexpr std::string_view catalog_name = "lochan";
 
+using Parsed = dd::unique_ptr<dd::ParsedExpression>;
+
 struct ParsedStatement {
   dd::unique_ptr<dd::SQLStatement> statement;  // With table names mended to (dotted namespace, table).
   StatementFacts facts;                        // Without `normalized` and `output_columns`.
 };
+
+// Exactly one statement, not yet held against anything. Throws StatementError.
+dd::unique_ptr<dd::SQLStatement> parse_one(std::string_view sql);
+// Holds a query against the allow-lists, mends its table names and adds them to `facts`.
+void inspect(std::string_view sql, dd::QueryNode& query, StatementFacts& facts);
 
 // Parses one statement and holds it against the allow-lists. Throws StatementError.
 ParsedStatement parse_statement(std::string_view sql);

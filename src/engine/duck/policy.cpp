@@ -20,8 +20,6 @@
 namespace lochan::engine {
 namespace {
 
-using Parsed = dd::unique_ptr<dd::ParsedExpression>;
-
 constexpr auto names_for_user =
     std::to_array<std::string_view>({"current_user", "session_user", "user", "current_role"});
 

@@ -47,6 +47,9 @@ struct SessionState {
   // The exception being handled, whether ours or DuckDB's, as the Error that the user should see.
   [[nodiscard]] Error current_failure();
 
+  // For what consults the catalog. Starting a transaction would end a query that is under way.
+  void in_transaction(const std::function<void()>& action) const;
+
   // Runs an action that calls into DuckDB, so that only our Error comes out.
   template <typename Action>
   auto guard(const Action& action) {

@@ -5,7 +5,7 @@
 #include "engine/duck/duckdb.h"
 #include "engine/session.h"
 
-// A table's scan hands its files and field ids to DuckDB's Parquet reader.
+// A table as DuckDB's catalog and planner see it.
 namespace lochan::engine {
 
 // Derives the scan from DuckDB's own and adds it to the system catalog, where copied plans look for it.

@@ -182,11 +182,28 @@ dd::LogicalType portable_type(const dd::LogicalType& type) {
   });
 }
 
-std::optional<dd::Value> bound_value(const iceberg::Type& type, const std::optional<std::string>& bound) {
-  if (!bound || type.is_nested()) return std::nullopt;
-  const iceberg::Literal literal = iceberg::decode_bound(type, *bound);
+iceberg::Literal literal_of(const dd::Value& value) {
+  switch (value.type().InternalType()) {
+    case dd::PhysicalType::BOOL:
+      return value.GetValueUnsafe<bool>();
+    case dd::PhysicalType::FLOAT:
+    case dd::PhysicalType::DOUBLE:
+      return value.GetValue<double>();
+    case dd::PhysicalType::VARCHAR:
+      return dd::StringValue::Get(value);
+    default:
+      break;
+  }
+  const dd::hugeint_t number = dd::IntegralValue::Get(value);
+  if (value.type().id() == Id::DECIMAL) return (static_cast<__int128>(number.upper) << 64) | number.lower;
+  if (value.type().id() != Id::UUID) return static_cast<std::int64_t>(number.lower);
+  std::string bytes(16, '\0');
+  dd::BaseUUID::ToBlob(number, dd::data_ptr_cast(bytes.data()));
+  return bytes;
+}
+
+dd::Value value_of(const iceberg::Type& type, const iceberg::Literal& literal) {
   if (const auto* real = std::get_if<double>(&literal)) {
-    if (std::isnan(*real)) return std::nullopt;
     return type.kind == TypeKind::float32 ? dd::Value::FLOAT(static_cast<float>(*real)) : dd::Value::DOUBLE(*real);
   }
   if (const auto* unscaled = std::get_if<__int128>(&literal)) {
@@ -196,7 +213,7 @@ std::optional<dd::Value> bound_value(const iceberg::Type& type, const std::optio
                                                 : dd::Value::DECIMAL(static_cast<int64_t>(*unscaled), width, scale);
   }
   if (const auto* bytes = std::get_if<std::string>(&literal)) {
-    if (type.kind == TypeKind::string) return is_utf8(*bytes) ? std::optional(dd::Value(*bytes)) : std::nullopt;
+    if (type.kind == TypeKind::string) return {*bytes};
     if (type.kind != TypeKind::uuid) return dd::Value::BLOB_RAW(*bytes);
     return dd::Value::UUID(dd::BaseUUID::FromBlob(dd::const_data_ptr_cast(bytes->data())));
   }

@@ -19,7 +19,8 @@ std::vector<iceberg::Field> iceberg_fields(const dd::vector<std::string>& names,
 // The nearest type that Parquet and Arrow files hold without changing a value.
 dd::LogicalType portable_type(const dd::LogicalType& type);
 
-// A bound as a value of duckdb_type(type); absent for types that we do not prune on.
-std::optional<dd::Value> bound_value(const iceberg::Type& type, const std::optional<std::string>& bound);
+// Between values of duckdb_type(type) and Iceberg's, for primitive types. Neither takes NULL.
+dd::Value value_of(const iceberg::Type& type, const iceberg::Literal& literal);
+iceberg::Literal literal_of(const dd::Value& value);
 
 }  // namespace lochan::engine

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include "catalog/lake.h"
+
+namespace lochan::catalog {
+
+// Folders under managed/ that are named like a table's and belong to none, as a crash during a create leaves them.
+// With `deletes`, removes those whose newest file is older than the days.
+Json orphaned_locations(Lake& lake, const Actor& actor, std::int64_t older_than_days, bool deletes);
+
+}  // namespace lochan::catalog

@@ -1,0 +1,199 @@
+#include "catalog/undo.h"
+
+#include <format>
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "catalog/environments.h"
+#include "catalog/external.h"
+#include "catalog/namespaces.h"
+#include "catalog/protection.h"
+#include "catalog/renaming.h"
+#include "catalog/search.h"
+
+namespace lochan::catalog {
+namespace {
+
+using access::Action;
+
+bool is_restorable(const Json& row) { return text_of(row, "purge_after") > iso_now(); }
+
+// If a file stays, so does the record that leads to it, and the next clean-up tries again.
+void remove_folder(Lake& lake, const std::string& folder) {
+  lake.store.discard_below(folder);
+  if (!lake.store.list(folder, storage::Depth::all).empty()) {
+    throw Error(ErrorKind::storage, std::format("Files in {} could not be deleted.", folder));
+  }
+}
+
+void purge_table(Lake& lake, const Environment& environment, const Table& table) {
+  const std::string location = text_or(table.row, "location");
+  if (storage::is_below(location, environment.managed_folder())) remove_folder(lake, location);
+  lake.metastore.write([&](Transaction& transaction) {
+    forget_table(transaction, table.id);
+    Actor{.environment = environment, .is_care = true}.audit(transaction, "TABLE_PURGED", table.name,
+                                                             {{"table_id", table.id}});
+  });
+}
+
+void purge_in(Lake& lake, const Json& row) {
+  const Environment environment = Environment::of(row);
+  const bool goes_whole = !row["deleted_at"].is_null() && !is_restorable(row);
+  Json due = lake.metastore.read([&](Transaction& transaction) {
+    lake.mount(transaction, environment);
+    return transaction.rows(
+        "SELECT * FROM tables AS t WHERE environment_id = ?1 AND (?2 OR purge_after <= ?3) AND NOT EXISTS "
+        "(SELECT 1 FROM work WHERE environment_id = ?1 AND claimed_at <= t.dropped_at)",
+        {environment.id, goes_whole, iso_now()});
+  });
+  for (Json& table : due) purge_table(lake, environment, Table::of(std::move(table)));
+  if (!goes_whole) return;
+  remove_folder(lake, environment.storage_root + "/_artifacts/code");
+  lake.metastore.write([&](Transaction& transaction) {
+    if (transaction.execute(
+            "UPDATE environments SET key = '.' || id, purged_at = ?2 WHERE id = ?1 AND purged_at IS NULL",
+            {environment.id, iso_now()}) == 0) {
+      return;
+    }
+    transaction.execute("UPDATE grants SET revoked_at = ?2 WHERE environment_id = ?1 AND revoked_at IS NULL",
+                        {environment.id, iso_now()});
+    transaction.execute("DELETE FROM secrets WHERE environment_id = ?1", {environment.id});
+    access::rights_changed(transaction);
+    access::audit(transaction, "ENVIRONMENT_PURGED", {}, environment.scope(), Json::object());
+  });
+}
+
+}  // namespace
+
+void drop_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name, int undo_days) {
+  const auto table = find_table(transaction, actor.environment, dotted_name);
+  if (!table) throw table_not_found(transaction, actor, dotted_name);
+  admit_write(transaction, actor, "drop_table", table->name);
+  const std::string purge_after = iso_in(std::chrono::days(undo_days));
+  transaction.update("tables", table->id, {{"dropped_at", iso_now()}, {"purge_after", purge_after}});
+  index_for_search(transaction, table->id);
+  actor.audit(transaction, "TABLE_DROPPED", table->name,
+              {{"table_id", table->id}, {"purge_after", purge_after}, {"expired", actor.is_care}});
+}
+
+Json list_dropped_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path) {
+  require_namespace(transaction, actor, namespace_path);
+  Json shown = Json::array();
+  for (Json& row : transaction.rows(
+           "SELECT id, name, namespace, kind, dropped_at, purge_after FROM tables WHERE environment_id = ?1 "
+           "AND namespace_key = ?2 AND dropped_at IS NOT NULL ORDER BY dropped_at DESC",
+           {actor.environment.id, to_lower(namespace_path)})) {
+    if (!Table::of(row).allows(actor, Action::read_table)) continue;
+    row.update({{"uuid", row["id"]}, {"restorable", is_restorable(row)}});
+    row.erase("id");
+    shown.push_back(std::move(row));
+  }
+  return shown;
+}
+
+Json undrop_table(Transaction& transaction, const Actor& actor, const TableName& name, const std::string& new_name) {
+  for (const Action action : {Action::drop_table, Action::create_table})
+    actor.caller.require(action, actor.table_scope(name));
+  const Json row = transaction.row(
+      "SELECT * FROM tables WHERE environment_id = ?1 AND key = ?2 AND purge_after > ?3 "
+      "ORDER BY dropped_at DESC LIMIT 1",
+      {actor.environment.id, name.key(), iso_now()});
+  if (row.is_null()) {
+    throw Error(ErrorKind::not_found,
+                std::format("There is no dropped table '{}' that can still be restored.", name.dotted()),
+                std::format("See `lochan table list {} --dropped`.", name.namespace_path));
+  }
+  const Table table = Table::of(row);
+  TableName wanted = new_name.contains('.') ? TableName::parse(new_name) : table.name;
+  if (!new_name.empty() && !new_name.contains('.')) wanted.name = new_name;
+  admit_write(transaction, actor, "undrop_table", wanted);
+  if (!row["external_files"].is_null())
+    require_unclaimed_folder(transaction, actor.environment, text_of(row, "location"));
+  give_name(transaction, actor, table, wanted);
+  // Coming back counts as a change, and ends a date that has passed; either would drop it again at once.
+  Json columns = {{"dropped_at", nullptr}, {"purge_after", nullptr}, {"last_write_at", iso_now()}};
+  if (const std::string date = text_or(row["retention"], "on"); !date.empty() && date <= iso_now())
+    columns["retention"] = nullptr;
+  transaction.update("tables", table.id, columns);
+  index_for_search(transaction, table.id);
+  actor.audit(transaction, "TABLE_UNDROPPED", wanted, {{"table_id", table.id}, {"dropped_as", table.name.dotted()}});
+  const Table restored = table_by_id(transaction, table.id);
+  return restored.allows(actor, Action::read_table) ? show_table(transaction, actor, restored)
+                                                    : pick(restored.row, {"name", "namespace"});
+}
+
+void forget_table(Transaction& transaction, const std::string& table_id) {
+  transaction.execute("DELETE FROM tables WHERE id = ?1", {table_id});
+  for (const char* attached : {"retired_snapshots", "table_reads", "search_texts"}) {
+    transaction.execute(std::format("DELETE FROM {} WHERE table_id = ?1", attached), {table_id});
+  }
+  for (const char* attached : {"grants", "policies"}) {
+    transaction.execute(
+        std::format("UPDATE {} SET revoked_at = ?2 WHERE table_id = ?1 AND revoked_at IS NULL", attached),
+        {table_id, iso_now()});
+  }
+  access::rights_changed(transaction);
+}
+
+Actor manager_of(Transaction& transaction, const access::Caller& caller, const std::string& environment) {
+  const Json row =
+      transaction.row("SELECT * FROM environments WHERE key = ?1 AND purged_at IS NULL", {to_lower(environment)});
+  const bool is_known = !row.is_null() && caller.may(Action::manage_environment, Environment::of(row).scope());
+  Actor actor{.caller = caller,
+              .environment = is_known ? Environment::of(row) : require_environment(transaction, caller, environment)};
+  caller.require(Action::manage_environment, actor.scope());
+  return actor;
+}
+
+void delete_environment(Transaction& transaction, const Actor& actor, int undo_days) {
+  const Environment& environment = actor.environment;
+  require_unprotected(transaction, actor, "delete_environment");
+  const auto deployed =
+      transaction.texts("SELECT repository FROM deployments WHERE environment_id = ?1", {environment.id});
+  if (!deployed.empty()) {
+    throw Error(ErrorKind::conflict,
+                std::format("Repositories are deployed in '{}': {}.", environment.name, join(deployed, ", ")),
+                "Remove them with `lochan undeploy` first.");
+  }
+  if (undo_days > 0 && !find_environment(transaction, environment.name)) {
+    throw Error(ErrorKind::conflict, std::format("The environment '{}' is deleted already.", environment.name),
+                "Add --purge to give up its files now.");
+  }
+  const std::string purge_after = iso_in(std::chrono::days(undo_days));
+  transaction.execute("UPDATE environments SET deleted_at = coalesce(deleted_at, ?2), purge_after = ?3 WHERE id = ?1",
+                      {environment.id, iso_now(), purge_after});
+  actor.audit(transaction, "ENVIRONMENT_DELETED", {}, {{"purge_after", purge_after}});
+}
+
+Json restore_environment(Transaction& transaction, const Actor& actor) {
+  if (transaction.execute(
+          "UPDATE environments SET deleted_at = NULL, purge_after = NULL WHERE id = ?1 AND purge_after > ?2",
+          {actor.environment.id, iso_now()}) == 0) {
+    throw Error(ErrorKind::conflict,
+                std::format("The environment '{}' is not deleted, or is past restoring.", actor.environment.name),
+                "See `lochan env list --deleted`.");
+  }
+  actor.audit(transaction, "ENVIRONMENT_RESTORED", {}, Json::object());
+  return show_environment(transaction, actor.environment);
+}
+
+void purge_what_is_due(Lake& lake) {
+  const Json environments = lake.metastore.read([](Transaction& transaction) {
+    return transaction.rows(
+        "SELECT * FROM environments AS e WHERE purged_at IS NULL AND (id IN (SELECT environment_id FROM tables WHERE "
+        "purge_after <= ?1) "
+        "OR purge_after <= ?1) AND (deleted_at IS NULL OR NOT EXISTS (SELECT 1 FROM work WHERE environment_id = e.id))",
+        {iso_now()});
+  });
+  for (const Json& row : environments) {
+    try {
+      purge_in(lake, row);
+    } catch (const Error& error) {
+      log_error(std::format("Cleaning up in '{}' failed: {}", text_of(row, "name"), error.what()));
+    }
+  }
+}
+
+}  // namespace lochan::catalog

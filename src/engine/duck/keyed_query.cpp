@@ -1,0 +1,124 @@
+#include <duckdb/parser/parser.hpp>
+
+#include "base/text.h"
+#include "engine/duck/file_scan.h"
+#include "engine/duck/lake_catalog.h"
+#include "engine/duck/write_statement.h"
+
+// The queries behind `write: merge` and `write: history`. The asset's SQL is put in as a tree, never as text.
+namespace lochan::engine {
+namespace {
+
+// No real table can have this name, so the asset's own SQL still reads the table as it is published.
+TableName written_table() { return {.namespace_path = "being written?", .name = "target"}; }
+
+// Each name takes the place of {0} in the pattern.
+std::string listed(const std::vector<std::string>& names, std::string_view pattern, std::string_view separator = ", ") {
+  std::vector<std::string> parts;
+  for (const std::string& name : names) {
+    const std::string quoted = sql_identifier(name);
+    parts.push_back(std::vformat(pattern, std::make_format_args(quoted)));
+  }
+  return join(parts, separator);
+}
+
+std::string failure(std::string_view message) { return std::format("error({})", sql_literal(message)); }
+
+// The result in the table's types, failing on a key that is missing or repeated. No message quotes a value.
+std::string checked_result(const std::vector<iceberg::Field>& fields, const KeyedWrite& write,
+                           const std::string& extra) {
+  std::vector<std::string> casts;
+  casts.reserve(fields.size());
+  for (const iceberg::Field& field : fields) {
+    casts.push_back(
+        std::format("CAST({0} AS {1}) AS {0}", sql_identifier(field.name), duckdb_type(field.type).ToString()));
+  }
+  const std::string key = join(write.key, ", ");
+  return std::format(
+      "SELECT *, TRUE AS __lochan_present FROM (SELECT {}{} FROM __lochan_result) "
+      "QUALIFY CASE WHEN {} THEN {} WHEN count(*) OVER (PARTITION BY {}) > 1 THEN {} ELSE TRUE END",
+      join(casts, ", "), extra, listed(write.key, "{0} IS NULL", " OR "),
+      failure(std::format("A row of the result has NULL in its key ({}). Leave such rows out.", key)),
+      listed(write.key, "{0}"),
+      failure(std::format("Two rows of the result have the same key ({}). Keep one for each.", key)));
+}
+
+std::vector<std::string> names_of(const std::vector<iceberg::Field>& fields) {
+  std::vector<std::string> names;
+  names.reserve(fields.size());
+  for (const iceberg::Field& field : fields) names.push_back(field.name);
+  return names;
+}
+
+// Rows of the table that share a key, as earlier appends may have left them, become one.
+std::string merge_sql(const std::vector<iceberg::Field>& fields, const KeyedWrite& write) {
+  return std::format(
+      "SELECT t.{}, t.{}, row_number() OVER (PARTITION BY {}) = 1, {} FROM ({}) AS s LEFT JOIN {} AS t ON {}",
+      file_column, position_column, listed(write.key, "s.{0}"), listed(names_of(fields), "s.{0}"),
+      checked_result(fields, write, ""), written_table().sql(), listed(write.key, "s.{0} = t.{0}", " AND "));
+}
+
+// A version starts no earlier than the one before it, so that versions of a key never overlap.
+std::string history_sql(std::vector<iceberg::Field> fields, const KeyedWrite& write) {
+  const std::vector<std::string> own{to_lower(write.version_key), "valid_from", "valid_to", "is_current"};
+  std::erase_if(fields, [&](const iceberg::Field& field) { return std::ranges::contains(own, to_lower(field.name)); });
+  const std::vector<std::string> columns = names_of(fields);
+  std::vector<std::string> tracked = columns;
+  std::erase_if(tracked, [&](const std::string& name) { return to_lower(name) == to_lower(write.valid_from); });
+
+  std::string dated = "now()";
+  if (!write.valid_from.empty()) {
+    dated = std::format("coalesce(CAST({} AS TIMESTAMPTZ), {})", sql_identifier(write.valid_from),
+                        failure(std::format("A row of the result has NULL in {}, its valid_from.", write.valid_from)));
+  }
+  const std::string is_missing =
+      write.closes_missing
+          ? std::format("CASE WHEN EXISTS (FROM fresh) THEN TRUE ELSE {} END",
+                        failure("The result is empty, and close_missing would close every key. Check the source."))
+          : "FALSE";
+  return std::format(
+      "WITH fresh AS MATERIALIZED ({0}), "
+      "live AS (SELECT {1} AS __lochan_path, {2} AS __lochan_row, * FROM {3} WHERE is_current), "
+      "past AS (SELECT {4}, count(*) AS __lochan_versions, max(coalesce(valid_to, valid_from)) AS __lochan_end FROM "
+      "{3} GROUP BY ALL), "
+      "changed AS MATERIALIZED (SELECT struct_pack({5}) AS fresh_row, struct_pack({6}) AS live_row, "
+      "s.__lochan_present, "
+      "  t.__lochan_path, t.__lochan_row, t.{7} AS version_key, t.valid_from, coalesce(p.__lochan_versions, 0) AS "
+      "versions, "
+      "  greatest(coalesce(s.__lochan_from, now()), p.__lochan_end, t.valid_from) AS moment "
+      "  FROM fresh AS s FULL JOIN live AS t ON {8} LEFT JOIN past AS p ON {9} "
+      "  WHERE CASE WHEN s.__lochan_present THEN {10} ELSE {11} END) "
+      "SELECT __lochan_path, __lochan_row, TRUE, version_key AS {7}, {12}, valid_from, moment AS valid_to, FALSE AS "
+      "is_current "
+      "FROM changed WHERE __lochan_row IS NOT NULL UNION ALL "
+      "SELECT NULL, NULL, TRUE, md5(CAST(json_array({13}, changed.versions) AS VARCHAR)), {14}, changed.moment, NULL, "
+      "TRUE "
+      "FROM changed WHERE __lochan_present",
+      checked_result(fields, write, std::format(", {} AS __lochan_from", dated)), file_column, position_column,
+      written_table().sql(), listed(write.key, "{0}"), listed(columns, "{0} := s.{0}"), listed(columns, "{0} := t.{0}"),
+      sql_identifier(write.version_key), listed(write.key, "s.{0} = t.{0}", " AND "),
+      listed(write.key, "s.{0} = p.{0}", " AND "),
+      "t.__lochan_row IS NULL" + listed(tracked, " OR s.{0} IS DISTINCT FROM t.{0}", ""), is_missing,
+      listed(columns, "live_row.{0} AS {0}"), listed(write.key, "fresh_row.{0}"), listed(columns, "fresh_row.{0}"));
+}
+
+}  // namespace
+
+std::unique_ptr<Rows> Session::query_by_key(std::string_view sql, Relation target, const KeyedWrite& write,
+                                            std::string& bound) {
+  return state_->guard([&] {
+    dd::Parser parser;
+    parser.ParseQuery(
+        std::format("WITH __lochan_result AS (SELECT 1) FROM ({})",
+                    write.version_key.empty() ? merge_sql(target.fields, write) : history_sql(target.fields, write)));
+    auto statement = std::move(parser.statements.front());
+    statement->Cast<dd::SelectStatement>().node->cte_map.map["__lochan_result"]->query =
+        write.watermark ? rows_above(*state_, sql, *write.watermark, bound) : parse_query(sql);
+    statement->query.clear();  // Errors would quote a line of it.
+    target.name = written_table();
+    state_->namespaces->add(std::move(target), false);
+    return start_query(*state_, std::move(statement));
+  });
+}
+
+}  // namespace lochan::engine

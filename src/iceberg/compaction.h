@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "iceberg/scan.h"
+
+// Which files are worth rewriting.
+namespace lochan::iceberg {
+
+// The table's property write.target-file-size-bytes, or 256 MiB.
+std::int64_t target_file_bytes(const TableMetadata& table);
+
+struct Compaction {
+  std::vector<const ScanFile*> rewritten;  // In the order of the file set.
+  bool merges_deletes = false;             // All delete files are replaced, by at most one for each partition.
+  bool is_partial = false;                 // More is left for another round.
+
+  [[nodiscard]] bool is_worthwhile() const { return merges_deletes || !rewritten.empty(); }
+};
+
+// Unasked, it waits until rewriting pays. A thorough one leaves no delete file, and no file of an earlier spec.
+Compaction plan_compaction(const TableMetadata& table, const FileSet& files, bool is_thorough,
+                           const std::function<std::int64_t(const ScanFile&)>& deleted_rows);
+
+}  // namespace lochan::iceberg

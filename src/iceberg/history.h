@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "iceberg/manifest_cache.h"
+
+// A table's past: which snapshots it has, which may go, and which files they need.
+namespace lochan::iceberg {
+
+// Marks a snapshot of ours that only adds rows, and did not read the table to choose them.
+inline constexpr const char* blind_append_key = "lochan.blind-append";
+
+// The snapshot and its ancestors, newest first.
+std::vector<const Snapshot*> ancestry(const TableMetadata& table, const Snapshot* snapshot);
+
+// What the main branch was at that time, or null if the history does not reach back to it.
+const Snapshot* snapshot_at(const TableMetadata& table, std::int64_t time_ms);
+
+// The schema that a snapshot is read with.
+const Schema& schema_of(const TableMetadata& table, const Snapshot& snapshot);
+
+// Whether the main branch has come from that snapshot, or from none, by blind appends alone. A change that was
+// computed on it may then still be committed, as if it had come before them.
+bool has_only_grown_since(const TableMetadata& table, std::optional<std::int64_t> snapshot_id);
+
+struct Retention {
+  std::int64_t age_ms = 0;  // Counted from when a snapshot was last current.
+  std::int64_t count = 1;   // The newest, whatever their age.
+};
+
+// The updates that remove outlived references and snapshots, if there are any.
+Json expiry_updates(const TableMetadata& table, const Retention& retention, std::int64_t now_ms);
+
+// Gathers the manifest lists, manifests and files that snapshots need, reading each manifest once.
+class Reach {
+ public:
+  Reach(storage::Store& store, ManifestCache& cache, std::string table_location)
+      : store_(store), cache_(cache), location_(std::move(table_location)) {}
+
+  void add(const Snapshot& snapshot);
+
+  std::unordered_set<std::string> files;
+
+ private:
+  storage::Store& store_;
+  ManifestCache& cache_;
+  std::string location_;
+};
+
+}  // namespace lochan::iceberg

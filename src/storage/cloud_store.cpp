@@ -1,0 +1,260 @@
+#include <arrow/filesystem/azurefs.h>
+#include <arrow/filesystem/gcsfs.h>
+#include <arrow/filesystem/s3fs.h>
+#include <arrow/io/interfaces.h>
+#include <arrow/util/io_util.h>
+
+#include <cerrno>
+#include <format>
+#include <thread>
+
+#include "base/error.h"
+#include "base/ids.h"
+#include "base/text.h"
+#include "storage/cloud.h"
+
+namespace lochan::storage {
+namespace {
+
+namespace afs = arrow::fs;
+
+// Each service's library retries what the service marks as passing. These attempts come on top, for what the
+// libraries give up on, such as a reply that breaks off half way.
+constexpr int library_attempts = 4;
+constexpr int attempts_max = 3;
+constexpr std::chrono::microseconds first_pause{200'000};
+// A smaller object is held in memory and sent whole, so that sending can be repeated.
+constexpr std::size_t whole_object_bytes_max = 8U << 20U;
+
+void check(const arrow::Status& status, std::string_view action, const std::string& uri) {
+  if (status.ok()) return;
+  throw Error(ErrorKind::storage, std::format("Cannot {} {}: {}", action, uri, status.message()),
+              "Check the environment's storage options and secret.");
+}
+
+template <typename Value>
+Value checked(arrow::Result<Value> result, std::string_view action, const std::string& uri) {
+  check(result.status(), action, uri);
+  return std::move(result).ValueUnsafe();
+}
+
+template <typename Call>
+auto with_retries(const Call& call) {
+  auto pause = first_pause;
+  for (int attempt = 1;; ++attempt, pause *= 4) {
+    auto result = call();
+    const arrow::Status status = arrow::ToStatus(result);
+    if (!status.IsIOError() || arrow::internal::ErrnoFromStatus(status) == ENOENT || attempt == attempts_max) {
+      return result;
+    }
+    std::this_thread::sleep_for(pause / 2 + std::chrono::microseconds(random_positive() % pause.count()));
+  }
+}
+
+// Left to themselves, the libraries would look for credentials in files, variables and at metadata addresses.
+Error no_credentials(const Place& place, std::string_view keys) {
+  return {ErrorKind::storage, std::format("The storage {} has no credentials.", place.root),
+          std::format("Attach a secret with {} by `lochan env set-storage --secret-ref`, or set the option "
+                      "credentials=default to use this machine's own.",
+                      keys)};
+}
+
+// "http" and "host:port".
+std::pair<std::string, std::string> split_endpoint(const std::string& url) {
+  return {url.substr(0, url.find(':')), url.substr(url.find("://") + 3)};
+}
+
+std::shared_ptr<afs::FileSystem> connect_to_s3(const Place& place) {
+  check(afs::EnsureS3Initialized(), "reach", place.root);
+  const std::string choice = place.option("credentials");
+  afs::S3Options options;
+  if (place.options.contains("s3.secret-access-key")) {
+    options.ConfigureAccessKey(place.option("s3.access-key-id"), place.option("s3.secret-access-key"),
+                               place.option("s3.session-token"));
+  } else if (choice == "default") {
+    options.ConfigureDefaultCredentials();
+  } else if (choice == "anonymous") {
+    options.ConfigureAnonymousCredentials();
+  } else {
+    throw no_credentials(place, "s3.access-key-id and s3.secret-access-key");
+  }
+  const S3Address address(place);
+  options.region = address.region;
+  std::tie(options.scheme, options.endpoint_override) = split_endpoint(address.endpoint);
+  options.force_virtual_addressing = !address.is_path_style;
+  options.retry_strategy = afs::S3RetryStrategy::GetAwsDefaultRetryStrategy(library_attempts);
+  options.allow_delayed_open = true;  // One request for a small object instead of three.
+  options.connect_timeout = 10;
+  options.request_timeout = 60;
+  return checked(afs::S3FileSystem::Make(options), "reach", place.root);
+}
+
+std::shared_ptr<afs::FileSystem> connect_to_azure(const Place& place) {
+  afs::AzureOptions options;
+  const std::string authority = split(place.root, '/').at(2);  // container or container@account.dfs.core.windows.net
+  const std::string host = authority.contains('@') ? authority.substr(authority.find('@') + 1) : "";
+  options.account_name = place.option("adls.account-name", host.substr(0, host.find('.')));
+  if (place.options.contains("adls.endpoint")) {
+    std::tie(options.blob_storage_scheme, options.blob_storage_authority) =
+        split_endpoint(place.option("adls.endpoint"));
+    options.dfs_storage_scheme = options.blob_storage_scheme;
+    options.dfs_storage_authority = options.blob_storage_authority;
+  }
+  const std::string choice = place.option("credentials");
+  arrow::Status status;
+  if (place.options.contains("adls.account-key")) {
+    status = options.ConfigureAccountKeyCredential(place.option("adls.account-key"));
+  } else if (place.options.contains("adls.sas-token")) {
+    const std::string token = place.option("adls.sas-token");
+    status = options.ConfigureSASCredential(token.starts_with('?') ? token : '?' + token);
+  } else if (choice == "default") {
+    status = options.ConfigureDefaultCredential();
+  } else if (choice == "anonymous") {
+    status = options.ConfigureAnonymousCredential();
+  } else {
+    throw no_credentials(place, "adls.account-key or adls.sas-token");
+  }
+  check(status, "reach", place.root);
+  return checked(afs::AzureFileSystem::Make(options), "reach", place.root);
+}
+
+std::shared_ptr<afs::FileSystem> connect_to_gcs(const Place& place) {
+  const std::string choice = place.option("credentials");
+  const std::string key = place.option("gcs.service-account-json");
+  if (key.empty() && choice.empty()) throw no_credentials(place, "gcs.service-account-json");
+  afs::GcsOptions options = choice == "default" ? afs::GcsOptions::Defaults() : afs::GcsOptions::Anonymous();
+  if (!key.empty()) options = afs::GcsOptions::FromServiceAccountCredentials(key);
+  options.scheme = "https";
+  if (place.options.contains("gcs.service.host")) {
+    std::tie(options.scheme, options.endpoint_override) = split_endpoint(place.option("gcs.service.host"));
+  }
+  options.retry_limit_seconds = 10;
+  return checked(afs::GcsFileSystem::Make(options), "reach", place.root);
+}
+
+class CloudReader final : public Reader {
+ public:
+  CloudReader(std::shared_ptr<arrow::io::RandomAccessFile> file, std::string uri)
+      : file_(std::move(file)), uri_(std::move(uri)), size_(checked(file_->GetSize(), "read", uri_)) {}
+
+  [[nodiscard]] std::uint64_t size() const override { return size_; }
+
+  std::size_t read_at(std::uint64_t offset, std::span<char> buffer) override {
+    if (offset >= size_) return 0;
+    const auto count = static_cast<std::int64_t>(std::min(buffer.size(), size_ - offset));
+    const auto read_range = [&] {
+      const auto got = file_->ReadAt(static_cast<std::int64_t>(offset), count, buffer.data());
+      return !got.ok() || *got == count ? got.status() : arrow::Status::IOError("the reply ended early");
+    };
+    check(with_retries(read_range), "read", uri_);
+    return count;
+  }
+
+ private:
+  std::shared_ptr<arrow::io::RandomAccessFile> file_;
+  std::string uri_;
+  std::uint64_t size_;
+};
+
+class CloudWriter final : public Writer {
+ public:
+  CloudWriter(std::shared_ptr<afs::FileSystem> files, std::string path, std::string uri)
+      : files_(std::move(files)), path_(std::move(path)), uri_(std::move(uri)) {}
+
+  // A stream that is merely dropped would publish the half that it has.
+  ~CloudWriter() override {
+    if (stream_ && !stream_->closed()) std::ignore = stream_->Abort();
+  }
+
+  void write(std::string_view bytes) override {
+    held_ += bytes;
+    if (held_.size() <= whole_object_bytes_max) return;
+    if (!stream_) stream_ = checked(with_retries([&] { return files_->OpenOutputStream(path_); }), "write", uri_);
+    check(stream_->Write(held_), "write", uri_);
+    held_.clear();
+  }
+
+  void finish() override {
+    check(stream_ ? send_rest() : with_retries([&] { return send_whole(); }), "write", uri_);
+  }
+
+ private:
+  arrow::Status send_whole() {
+    ARROW_ASSIGN_OR_RAISE(stream_, files_->OpenOutputStream(path_));
+    return send_rest();
+  }
+
+  arrow::Status send_rest() {
+    ARROW_RETURN_NOT_OK(stream_->Write(held_));
+    return stream_->Close();
+  }
+
+  std::shared_ptr<afs::FileSystem> files_;
+  std::string path_;
+  std::string uri_;
+  std::string held_;
+  std::shared_ptr<arrow::io::OutputStream> stream_;
+};
+
+class CloudStore final : public Store {
+ public:
+  CloudStore(std::shared_ptr<afs::FileSystem> files, const std::string& root) : files_(std::move(files)) {
+    const std::size_t start = root.find("://") + 3;
+    origin_ = root.substr(0, root.find('/', start));
+    bucket_ = origin_.substr(start, origin_.find('@') - start);
+  }
+
+  std::unique_ptr<Reader> open(const std::string& uri) override {
+    auto file = with_retries([&] { return files_->OpenInputFile(path_of(uri)); });
+    return std::make_unique<CloudReader>(checked(std::move(file), "read", uri), uri);
+  }
+
+  std::unique_ptr<Writer> create(const std::string& uri, Durability /*durability*/) override {
+    return std::make_unique<CloudWriter>(files_, path_of(uri), uri);
+  }
+
+  bool exists(const std::string& uri) override {
+    return checked(with_retries([&] { return files_->GetFileInfo(path_of(uri)); }), "look for", uri).IsFile();
+  }
+
+  std::vector<ObjectInfo> list(const std::string& folder, Depth depth) override {
+    afs::FileSelector selector;
+    selector.base_dir = path_of(folder);
+    selector.allow_not_found = true;
+    selector.recursive = depth == Depth::all;
+    std::vector<ObjectInfo> found;
+    for (const afs::FileInfo& info :
+         checked(with_retries([&] { return files_->GetFileInfo(selector); }), "list", folder)) {
+      if (!info.IsFile()) continue;
+      // An object of unknown age must never look old.
+      found.push_back({.uri = origin_ + info.path().substr(bucket_.size()),
+                       .size_bytes = info.size(),
+                       .modified = info.mtime() == afs::kNoTime
+                                       ? now()
+                                       : std::chrono::time_point_cast<std::chrono::microseconds>(info.mtime())});
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool is_remote(const std::string& /*uri*/) const override { return true; }
+  void discard(const std::string& uri) noexcept override { std::ignore = files_->DeleteFile(path_of(uri)); }
+  void discard_below(const std::string& prefix) noexcept override { std::ignore = files_->DeleteDir(path_of(prefix)); }
+
+ private:
+  [[nodiscard]] std::string path_of(const std::string& uri) const { return bucket_ + uri.substr(origin_.size()); }
+
+  std::shared_ptr<afs::FileSystem> files_;
+  std::string origin_;  // The scheme and the authority.
+  std::string bucket_;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> connect_to_cloud(const Place& place) {
+  if (!place.fault.empty()) throw Error(ErrorKind::storage, place.fault, "See `lochan env set-storage --help`.");
+  const Service service = service_of(place.root);
+  const auto connect = service == Service::azure ? connect_to_azure : connect_to_gcs;
+  return std::make_shared<CloudStore>(service == Service::s3 ? connect_to_s3(place) : connect(place), place.root);
+}
+
+}  // namespace lochan::storage

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+namespace lochan::storage {
+
+// Values that never change, kept within a number of bytes. The least recently used go first. Thread-safe.
+class Lru {
+ public:
+  explicit Lru(std::size_t bytes_max) : bytes_max_(bytes_max) {}
+
+  // Each key must always be used with the same type.
+  template <typename Value>
+  std::shared_ptr<const Value> find(const std::string& key) {
+    return std::static_pointer_cast<const Value>(find_any(key));
+  }
+  void insert(std::string key, std::shared_ptr<const void> value, std::size_t bytes);
+  [[nodiscard]] std::size_t size_bytes() const;
+
+ private:
+  struct Item {
+    std::string key;
+    std::shared_ptr<const void> value;
+    std::size_t bytes;
+  };
+
+  std::shared_ptr<const void> find_any(const std::string& key);
+
+  std::size_t bytes_max_;
+  std::size_t bytes_ = 0;
+  mutable std::mutex mutex_;
+  std::list<Item> items_;  // The most recently used comes first.
+  std::unordered_map<std::string_view, std::list<Item>::iterator> index_;
+};
+
+}  // namespace lochan::storage
