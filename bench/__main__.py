@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import appends, assets, load_memory, many_objects, policies, startup, tpch
+from bench import append_rate, appends, assets, load_memory, many_files, many_objects, merges, policies, startup, tpch
 from bench.measure import Figure, Options, describe_machine, markdown_table
 
 BENCHMARKS = {
@@ -15,6 +15,9 @@ BENCHMARKS = {
     "load_memory": load_memory,
     "many_objects": many_objects,
     "policies": policies,
+    "append_rate": append_rate,
+    "many_files": many_files,
+    "merges": merges,
 }
 
 

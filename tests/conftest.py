@@ -1,25 +1,78 @@
 """Fixtures of the end-to-end and outside tests. Most tests share one instance and get an environment of their own."""
 
-import pytest
+import os
 
-from harness import Instance, Project, Team, unique_name
+import pytest
+from pyarrow import fs
+
+from harness import Instance, Project, Team, buckets, unique_name
 
 SLOTS = 4
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--storage", choices=("file", "s3"), default="file", help="where the tests' tables are stored")
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with buckets.minio(tmp_path_factory.mktemp("minio")) as bucket:
+        yield bucket
+
+
+@pytest.fixture
+def bucket(request):
+    """Where the test's environment is stored, or None for local disk."""
+    return request.getfixturevalue("s3") if request.config.getoption("--storage") == "s3" else None
+
+
+class Files:
+    """An environment's storage, by URI."""
+
+    def __init__(self, client, bucket):
+        self.root = client.api.call("GET", "")["storage_root"]
+        self.system = fs.LocalFileSystem()
+        if bucket:
+            user, password = bucket.keys.values()
+            endpoint = bucket.options["s3.endpoint"]
+            self.system = fs.S3FileSystem(
+                access_key=user, secret_key=password, endpoint_override=endpoint, region="us-east-1"
+            )
+
+    def below(self, folder):
+        scheme, _, path = folder.partition("://")
+        found = self.system.get_file_info(fs.FileSelector(path, allow_not_found=True, recursive=True))
+        return {f"{scheme}://{each.path}" for each in found if each.is_file}
+
+    def put(self, uri, content):
+        path = uri.partition("://")[2]
+        self.system.create_dir(path.rpartition("/")[0])
+        with self.system.open_output_stream(path, compression=None) as stream:
+            stream.write(content.encode() if isinstance(content, str) else content)
+
+    def delete(self, uri):
+        self.system.delete_file(uri.partition("://")[2])
+
+
+@pytest.fixture
+def files(lochan, bucket):
+    return Files(lochan, bucket)
 
 
 @pytest.fixture(scope="session")
 def instance(tmp_path_factory):
-    # Between them, the tests send far more bad tokens than one address may.
-    settings = {"WORKER__SLOTS": SLOTS, "AUTH__FAILURES_PER_MINUTE": 1_000_000}
+    # Between them, the tests send far more bad tokens than one address may. Care would change what they count.
+    settings = {"WORKER__SLOTS": SLOTS, "AUTH__FAILURES_PER_MINUTE": 1_000_000, "CARE__ENABLED": "false"}
     with Instance(tmp_path_factory.mktemp("shared"), tmp_path_factory.getbasetemp(), **settings) as shared:
         yield shared
 
 
 @pytest.fixture
-def lochan(instance, tmp_path):
-    """A client whose default environment is new, with its files in `tmp_path`/lake."""
+def lochan(instance, tmp_path, bucket):
+    """A client whose default environment is new, with its files in the bucket or in `tmp_path`/lake."""
     worker = instance.worker_pid()
-    client = instance.new_environment(unique_name("env"), tmp_path)
+    client = instance.new_environment(unique_name("env"), tmp_path, bucket)
     yield client
     # A test that fails half way must not leave endless work in the slots that the next ones need.
     api = client.api
@@ -34,6 +87,11 @@ def lochan(instance, tmp_path):
 @pytest.fixture
 def project(lochan, tmp_path):
     return Project(lochan, tmp_path / "project")
+
+
+@pytest.fixture
+def api(lochan):
+    return lochan.api
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def arrow_stream(**columns):
 
 @pytest.fixture(scope="module")
 def guarded_routes():
-    routes = [route for route in json.loads(lochand("routes")) if route["path"] != "/healthz"]
+    routes = [route for route in json.loads(lochand("routes")) if route["right"] != "none"]
     assert len(routes) > 30
     return routes
 
@@ -45,7 +45,8 @@ def test_every_other_route_refuses_a_bad_token(instance, guarded_routes, token):
     for route in guarded_routes:
         path = re.sub(r"\{\w+\}", "dev", route["path"])
         reply = api.send(route["method"], path, None if route["method"] in ("GET", "DELETE") else {})
-        assert (reply.status, reply.json["type"]) == (401, "AuthenticationError"), route
+        assert reply.status == 401, route
+        assert path.startswith("/v1/") or reply.json["type"] == "AuthenticationError", route
 
 
 def test_every_route_declares_a_right(guarded_routes):

@@ -11,6 +11,8 @@ import pytest
 
 from harness import ENDLESS_QUERY, asset, wait_until
 
+pytestmark = pytest.mark.tables
+
 NEGATIVE = "SELECT * FROM silver.t WHERE n < 0"
 CHECK = "silver.t/not_negative"
 
@@ -198,15 +200,17 @@ def test_a_reader_never_sees_a_bad_row(lochan, project, source):
     assert set(seen) == {(100_000, 0)}
 
 
-def test_rows_stay_hidden_while_their_check_runs_and_after_a_cancel(lochan, project, source, tmp_path):
+def test_rows_stay_hidden_while_their_check_runs_and_after_a_cancel(lochan, project, source, files):
     source(1)
     project.deploy(checked_project())
     project.run()
     source(-1)
     project.deploy(checked_project(check=f"SELECT t.* FROM silver.t, ({ENDLESS_QUERY}) WHERE even"))
-    files = set((tmp_path / "lake").rglob("*.parquet"))
+    before = set(files.below(files.root))
     run = project.start_run()
-    wait_until(lambda: set((tmp_path / "lake").rglob("*.parquet")) - files, "the new rows are staged")
+    wait_until(
+        lambda: any(str(new).endswith(".parquet") for new in set(files.below(files.root)) - before), "staged rows"
+    )
     for _ in range(5):
         assert published(lochan) == ([1], 1)
     assert lochan.task_statuses(run)["silver.t"] == "running"

@@ -7,6 +7,8 @@ import re
 import duckdb
 import pytest
 
+pytestmark = pytest.mark.tables
+
 ROUNDS = int(os.environ.get("LOCHAN_FUZZ_ROUNDS", "100"))
 LONG = "k" * 15  # Bounds of strings are cut after 16 characters.
 

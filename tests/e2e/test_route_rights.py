@@ -25,6 +25,10 @@ API = "/api/v1"
 E = API + "/environments/{environment}"
 N = E + "/namespaces/{namespace}"
 T = E + "/namespaces/bronze/tables/{table}"
+REST = "/v1/{environment}"
+REST_N = REST + "/namespaces/{namespace}"
+REST_T = REST + "/namespaces/bronze/tables/{table}"
+REST_V = REST + "/namespaces/bronze/views/{view}"
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Case:
     body: object = None
     also: dict[str, str] = field(default_factory=dict)
     paths: dict[str, str] = field(default_factory=dict)
+    status: int | None = None  # Where what is asked cannot be had here, the status with which the handler says so.
 
     @property
     def route(self):
@@ -56,6 +61,29 @@ READS_ENVIRONMENT = {"READ_ENVIRONMENT": "environment"}
 READS_ASSET = {"READ_TABLE": "silver/built"}
 POLICY = {"principal": "{principal}", "environment": "{environment}", "namespace": "bronze", "table": "{table}"}
 ROWS = b"n\n2\n"
+SCHEMA = {"type": "struct", "fields": [{"id": 1, "name": "n", "type": "int"}]}
+VIEW = {
+    "name": "{new_name}",
+    "schema": SCHEMA,
+    "view-version": {"timestamp-ms": 1, "representations": [{"type": "sql", "sql": "SELECT 1", "dialect": "spark"}]},
+}
+CHANGE = {"updates": [{"action": "set-properties", "updates": {"key": "value"}}]}
+MANAGES_SPARE = {"MANAGE_ENVIRONMENT": "instance"}
+
+
+def renaming(route, name):
+    body = {
+        "source": {"namespace": ["bronze"], "name": name},
+        "destination": {"namespace": ["gold"], "name": "{new_name}"},
+    }
+    return Case(
+        "POST",
+        REST + route,
+        body,
+        also={"READ_TABLE": f"bronze/{name}", "CREATE_TABLE": "gold", "DROP_TABLE": f"bronze/{name}"},
+    )
+
+
 CASES = [
     Case("GET", "/healthz"),
     Case("GET", API + "/info"),
@@ -126,6 +154,52 @@ CASES = [
     Case(
         "PUT", T + "/data?format=csv", ROWS, paths={"CREATE_TABLE": N + "/tables/t/data?format=csv&create_missing=true"}
     ),
+    Case("POST", N + "/tables/external", {"name": "t", "location_pattern": "{raw_files}", "format": "csv"}),
+    # Care and undo
+    Case("POST", T + "/maintenance?wait=60", {}),
+    Case("GET", E + "/maintenance/{my_maintenance}", also=READS_ENVIRONMENT),
+    Case("GET", T + "/history"),
+    Case("POST", T + "/restore", {"snapshot_id": "{snapshot}"}, also=READS_TABLE),
+    Case("GET", N + "/dropped-tables"),
+    Case("POST", N + "/tables/{dropped_table}/undrop", also={"CREATE_TABLE": "{namespace}"}),
+    Case("GET", T + "/retention"),
+    Case("PUT", T + "/retention", {"days": 9}, also=DROPS_TABLE),
+    Case("GET", E + "/expiring-tables"),
+    Case("PUT", E + "/retention", {"days": None}),
+    Case("PATCH", E + "/storage", {"options": {}}, also=MANAGES_SPARE),
+    Case("DELETE", API + "/environments/{spare_environment}", also=MANAGES_SPARE),
+    Case("POST", API + "/environments/{deleted_environment}/restore", also=MANAGES_SPARE),
+    Case("GET", API + "/environments/{spare_environment}/orphaned-locations"),
+    Case("POST", API + "/environments/{spare_environment}/orphaned-locations/delete"),
+    # The Iceberg REST catalog
+    Case("GET", "/v1/config"),
+    Case("POST", "/v1/oauth/tokens", b"", status=400),
+    Case("GET", REST + "/namespaces", also={"READ_NAMESPACE": "gold"}),
+    Case("POST", REST + "/namespaces", {"namespace": ["gold", "{new_name}"]}, also={"CREATE_NAMESPACE": "gold"}),
+    *(Case(method, path) for method in ("GET", "HEAD", "DELETE") for path in (REST_N, REST_T, REST_V)),
+    Case("POST", REST_N + "/properties", {"updates": {"key": "value"}}),
+    Case("GET", REST_N + "/tables"),
+    Case("GET", REST_N + "/views"),
+    Case("POST", REST_N + "/tables", {"name": "t", "schema": SCHEMA}),
+    Case("POST", REST_N + "/views", VIEW),
+    Case(
+        "POST",
+        REST_N + "/register",
+        {"name": "t", "metadata-location": "absent"},
+        also={"ADMIN": "environment"},
+        status=400,
+    ),
+    Case("POST", REST_T, CHANGE, also=READS_TABLE),
+    Case("POST", REST_V, CHANGE, also={"READ_TABLE": "bronze/{view}"}),
+    Case("POST", REST_T + "/sign", status=400),
+    Case(
+        "POST",
+        REST + "/transactions/commit",
+        {"table-changes": [{"identifier": {"namespace": ["bronze"], "name": "{table}"}} | CHANGE]},
+        also=READS_TABLE | {"WRITE_TABLE": "bronze/{table}"},
+    ),
+    renaming("/tables/rename", "{table}"),
+    renaming("/views/rename", "{view}"),
     # Queries
     Case("POST", E + "/queries?wait=60", {"sql": "SELECT 1"}),
     Case("GET", E + "/queries"),
@@ -153,6 +227,7 @@ CASES = [
     Case("GET", E + "/deploys"),
     Case("GET", E + "/deploys/{my_deploy}"),
     Case("GET", E + "/deployments"),
+    Case("DELETE", E + "/deployments/{deployed_repository}"),
     Case("PUT", E + "/deployments/{repository}/run-as", {"principal": "{service_account}"}),
     Case("DELETE", E + "/deployments/{repository}/run-as"),
     Case("GET", E + "/project-versions/{version}"),
@@ -175,6 +250,7 @@ CASES = [
     Case("POST", API + "/workers/{new_name}/claim"),
     Case("POST", API + "/leases/{new_name}/resolve"),
     Case("POST", API + "/leases/{new_name}/progress"),
+    Case("POST", API + "/leases/{new_name}/commit"),
     Case("POST", API + "/leases/{new_name}/finish"),
 ]
 
@@ -230,6 +306,8 @@ class Objects:
             return {key: self.fill(value) for key, value in template.items()}
         if isinstance(template, list):
             return [self.fill(value) for value in template]
+        if template == "{snapshot}":
+            return self.team.admin.table(self.fill("bronze.{table}"))["snapshot_id"]
         return template.format_map(self) if isinstance(template, str) else template
 
     def principal(self):
@@ -263,6 +341,37 @@ class Objects:
     def table(self):
         self.team.api.write(self.fill("bronze.{new_name}"), "SELECT 1 AS n")
         return self["new_name"]
+
+    def view(self):
+        self.team.api.iceberg.call("POST", "/namespaces/bronze/views", self.fill(VIEW))
+        return self["new_name"]
+
+    def dropped_table(self):
+        self.team.api.write(self.fill("{namespace}.t"), "SELECT 1 AS n")
+        self.team.api.call("DELETE", self.fill("/namespaces/{namespace}/tables/t"))
+        return "t"
+
+    def raw_files(self):
+        folder = self["folder"].parent / "lake" / "raw" / self["new_name"]
+        folder.mkdir(parents=True)
+        (folder / "rows.csv").write_bytes(ROWS)
+        return self.fill("raw/{new_name}/*")
+
+    def spare_environment(self):
+        body = self.fill({"name": "{new_name}", "storage": {"root": "file://{folder}/{new_name}"}})
+        return self.team.root.call("POST", "/environments", body)["name"]
+
+    def deleted_environment(self):
+        self.team.root.call("DELETE", self.fill("/environments/{spare_environment}"))
+        return self["spare_environment"]
+
+    def deployed_repository(self):
+        project = Project(self.team.admin, self["folder"].parent / self["new_name"])
+        project.deploy({self.fill("assets/gold/{new_name}.sql"): "SELECT 1 AS n"})
+        return project.name
+
+    def my_maintenance(self):
+        return self._submit_as_caller("MAINTAIN_TABLE", self.fill("/namespaces/bronze/tables/{table}/maintenance"), {})
 
     def spare_repository(self):
         body = self.fill({"name": "{new_name}", "kind": "local", "url": "{folder}"})
@@ -310,7 +419,12 @@ def world(shared_world):
 
 
 def narrowest_object(path):
-    for prefix, on in ((T, "bronze/{table}"), (N, "{namespace}"), (E, "environment")):
+    for prefix, on in (
+        ((T, REST_T), "bronze/{table}"),
+        (REST_V, "bronze/{view}"),
+        ((N, REST_N), "{namespace}"),
+        (E, "environment"),
+    ):
         if path.startswith(prefix):
             return on
     return "instance"
@@ -323,18 +437,29 @@ def test_every_route_has_a_case_and_a_known_right(rights):
 
 
 def test_few_routes_need_no_grant(rights):
-    assert [route for route, right in rights.items() if right == "none"] == ["GET /healthz"]
+    assert [route for route, right in rights.items() if right == "none"] == [
+        "GET /healthz",
+        "GET /v1/config",
+        "POST /v1/oauth/tokens",
+    ]
     open_routes = {route.replace(API, "") for route, right in rights.items() if right == "any token"}
     assert open_routes == {
         *("GET /info", "GET /whoami", "GET /environments", "GET /principals/{}/permissions"),
         *("GET /environments/{}/search", "GET /environments/{}/namespaces", "POST /environments/{}/namespaces"),
+        *("GET /environments/{}/maintenance/{}", "DELETE /environments/{}", "POST /environments/{}/restore"),
+        *("GET /v1/{}/namespaces", "POST /v1/{}/namespaces", "POST /v1/{}/transactions/commit"),
+        *("POST /v1/{}/tables/rename", "POST /v1/{}/views/rename"),
     }
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.route.replace(API, ""))
 def test_a_route_needs_its_right_and_no_more(world, rights, case):
     for choice in rights[case.route].split(" or "):
-        walk(world, replace(case, path=case.paths.get(choice, case.path)), rights[case.route], choice)
+        # A commit that creates is tried by real clients, in tests/outside.
+        also = case.also | (
+            {"WRITE_TABLE": "bronze/{table}"} if (case.path, choice) == (REST_T, "CREATE_TABLE") else {}
+        )
+        walk(world, replace(case, path=case.paths.get(choice, case.path), also=also), rights[case.route], choice)
 
 
 def walk(world, case, declared, right):
@@ -345,12 +470,12 @@ def walk(world, case, declared, right):
     def send(token=caller.api.token, path=path):
         return replace(caller.api, token=token, prefix="").send(case.method, path, body)
 
-    assert send(token=None).status == (200 if right == "none" else 401)
+    assert send(token=None).status == ((case.status or 200) if right == "none" else 401)
     if right == "worker token":
         assert [send().status, send(token=team.api.token).status] == [401, 401]
         return
 
-    if case.path.startswith(E):
+    if case.path.startswith((E, REST)):
         absent = unique_name("env")
         hidden, missing = send(), send(path=path.replace(team.environment, absent))
         assert (hidden.status, hidden.text) == (404, missing.text.replace(absent, team.environment))
@@ -360,7 +485,9 @@ def walk(world, case, declared, right):
     if right in ACTIONS:
         membership = f"/groups/{world.group_without(declared).name}/members/{caller.name}"
         team.root.call("PUT", membership)
-        is_hidden = right in ("READ_NAMESPACE", "READ_TABLE") and case.path.startswith((N, T))
+        is_hidden = declared.startswith(("READ_NAMESPACE", "READ_TABLE")) and case.path.startswith(
+            (N, T, REST_N, REST_T, REST_V)
+        )
         assert send().status == (404 if is_hidden else 403), f"with every action but {declared}"
         team.revoke(membership)
         team.grant(caller, "ADMIN" if right in ADMIN_ONLY else right, objects.fill(narrowest_object(case.path)))
@@ -368,6 +495,6 @@ def walk(world, case, declared, right):
         assert send().status in (403, 404), f"without {action}"
         team.grant(caller, action, objects.fill(on))
     reply = send()
-    assert reply.status < 300, f"with {right}: {reply.text}"
+    assert reply.status == case.status if case.status else reply.status < 300, f"with {right}: {reply.text}"
     if reply.status == 202:
         assert reply.json["status"].lower() == ("cancelled" if "cancel" in path else "succeeded"), reply.text

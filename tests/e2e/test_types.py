@@ -4,6 +4,8 @@ import pytest
 
 from harness.column_types import REFUSED_TYPES, REFUSED_VALUES, STORED
 
+pytestmark = pytest.mark.tables
+
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda stored: stored.name)
 def test_a_type_is_stored_without_loss(lochan, stored):

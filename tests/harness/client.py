@@ -65,6 +65,7 @@ class Client:
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
             "TZ": "UTC",
+            "AWS_EC2_METADATA_DISABLED": "true",
             **self.extra_variables,
         }
 
@@ -168,6 +169,13 @@ class Client:
 
     def table(self, name: str) -> Any:
         return self.json("table", "get", name)
+
+    def location(self, table: str) -> str:
+        return str(self.table(table)["metadata_location"].partition("/metadata/")[0])
+
+    def snapshots(self, table: str) -> list[int]:
+        """Oldest first."""
+        return [each["snapshot_id"] for each in reversed(self.json("table", "history", table))]
 
     def table_names(self, namespace: str) -> list[str]:
         return sorted(table["name"] for table in self.json("table", "list", namespace))

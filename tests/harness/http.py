@@ -1,6 +1,7 @@
 """A plain client of the HTTP API."""
 
 import json
+import re
 from contextlib import closing
 from dataclasses import dataclass, replace
 from email.message import Message
@@ -37,6 +38,11 @@ class Api:
     def root(self) -> "Api":
         """The routes of the instance."""
         return replace(self, prefix="/api/v1")
+
+    @property
+    def iceberg(self) -> "Api":
+        """The Iceberg REST catalog of this environment."""
+        return replace(self, prefix=f"/v1/{self.prefix.rpartition('/')[2]}")
 
     def within(self, environment: str) -> "Api":
         return replace(self, prefix=f"/api/v1/environments/{environment}")
@@ -89,6 +95,24 @@ class Api:
         if status["status"] != "FAILED":
             raise AssertionError(f"{sql}\ndid not fail: {status}")
         return status
+
+    def execute(self, sql: str, **fields: object) -> Any:
+        """The status of a statement that must succeed."""
+        status = self.query(sql, **fields)
+        if status["status"] != "SUCCEEDED":
+            raise AssertionError(f"{sql}\nis {status['status']}: {status['error_message']}")
+        return status
+
+    def maintain(self, table: str, **options: object) -> Any:
+        namespace, _, name = table.rpartition(".")
+        status = self.call("POST", f"/namespaces/{namespace}/tables/{name}/maintenance?wait=60", options)
+        if status["status"] != "SUCCEEDED":
+            raise AssertionError(f"maintaining {table} is {status['status']}: {status['error_message']}")
+        return status["maintenance"]["report"]
+
+    def files_read(self, sql: str) -> int:
+        plan = "".join(str(row) for row in self.rows(f"EXPLAIN ANALYZE {sql}"))
+        return sum(int(count) for count in re.findall(r"Total Files Read: (\d+)", plan))
 
     def write(self, table: str, sql: str, mode: str = "create", **options: object) -> Any:
         status = self.query(sql, target={"table": table, "mode": mode, **options})

@@ -2,10 +2,12 @@
 
 import json
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+from harness.buckets import Bucket
 from harness.client import Client, Word
 from harness.http import Api
 from harness.processes import PATIENCE_SECONDS, children_of, is_alive, wait_until
@@ -72,6 +74,13 @@ class Instance:
         self.process.wait()
         wait_until(lambda: not any(map(is_alive, workers)), "the worker has followed the server")
 
+    def edit_metastore(self, sql: str, *values: str) -> None:
+        """For what only the passing of days would bring about."""
+        # In a process of its own: once PyArrow has loaded the system's C++ library, the toolchain's SQLite cannot load.
+        script = "import sqlite3, sys\n"
+        script += "sqlite3.connect(sys.argv[1], 60, autocommit=True).execute(sys.argv[2], sys.argv[3:])"
+        subprocess.run([sys.executable, "-c", script, self.data / "lochan.db", sql, *values], check=True)
+
     def worker_pid(self) -> int:
         (pid,) = wait_until(lambda: children_of(self.process.pid), "there is a worker")
         return pid
@@ -84,9 +93,15 @@ class Instance:
     def api(self) -> Api:
         return Api(self.url, self.token)
 
-    def new_environment(self, name: str, folder: Path) -> Client:
-        """A client whose default environment is a new one, stored in `folder`/lake."""
-        self.client.run("env", "create", name, "--storage-root", f"file://{folder}/lake")
-        client = Client(folder / "home")
+    def new_environment(self, name: str, folder: Path, bucket: Bucket | None = None) -> Client:
+        """A client whose default environment is a new one, stored in the bucket or else in `folder`/lake."""
+        root = f"{bucket.root}/{name}" if bucket else f"file://{folder}/lake"
+        self.client.run("env", "create", name, "--storage-root", root)
+        if bucket:
+            if bucket.keys:
+                self.api.within(name).call("POST", "/secrets", {"name": "storage", "values": bucket.keys})
+            options = [word for key, value in bucket.options.items() for word in ("--option", f"{key}={value}")]
+            self.client.run("env", "set-storage", name, *options, "--secret-ref", "storage" if bucket.keys else "")
+        client = Client(folder / ("home" if folder != self.folder else f"home-{name}"))
         client.run("login", "--url", self.url, "--token-stdin", "--env", name, stdin=self.token)
         return client

@@ -7,6 +7,7 @@
 #include "engine/statement.h"
 #include "iceberg/bounds.h"
 #include "iceberg/evolution.h"
+#include "iceberg/snapshot_writer.h"
 #include "temporary_folder.h"
 
 namespace lochan::engine {
@@ -50,7 +51,9 @@ class EngineTest : public testing::Test {
   std::vector<iceberg::DataFile> write(const std::string& sql) {
     const auto rows = session.query(sql);
     schema = iceberg::with_fresh_ids(rows->fields());
-    return write_data_files(session, *rows, schema, folder.uri());
+    return write_data_files(session, *rows,
+                            iceberg::reshaped(iceberg::empty_metadata("id", folder.uri()),
+                                              {.schema = iceberg::new_table_schema(schema.fields)}));
   }
 
   TemporaryFolder folder;

@@ -9,7 +9,7 @@
 #include "iceberg/snapshot_writer.h"
 #include "temporary_folder.h"
 
-// Policies are bound by field id, so they outlast changes of schema that no command makes yet.
+// Policies are bound by field id, so they outlast changes of schema.
 namespace lochan::engine {
 namespace {
 
@@ -18,12 +18,13 @@ class PolicyTest : public testing::Test {
   PolicyTest() {
     const auto rows = session.query("FROM (VALUES (1, 'red', '111'), (2, 'blue', 'canary')) AS v (id, team, pin)");
     iceberg::TableChange change{.schema = iceberg::new_table_schema(rows->fields())};
-    change.files = write_data_files(session, *rows, change.schema->schema, folder.uri());
     const auto base = iceberg::empty_metadata("id", folder.uri());
+    change.files = write_data_files(session, *rows, iceberg::reshaped(base, change));
     const auto table =
         iceberg::apply_updates(base, iceberg::plan_commit(store, manifests, base, change, 1).commit.updates, 1);
     staff.fields = table.schema().fields;
     staff.snapshot = *table.current_snapshot();
+    staff.metadata = std::make_shared<const iceberg::TableMetadata>(table);
     for (PolicyRule rule :
          {PolicyRule{.id = "f", .expression = "Team = 'red'"},
           PolicyRule{.id = "m", .masked_id = staff.fields[2].id, .expression = "left(pin, 1) || '**'"}}) {

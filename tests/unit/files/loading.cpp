@@ -26,6 +26,9 @@ class CountingStore : public storage::Store {
     return local_.create(uri, durability);
   }
   bool exists(const std::string& uri) override { return local_.exists(uri); }
+  std::vector<storage::ObjectInfo> list(const std::string& folder, storage::Depth depth) override {
+    return local_.list(folder, depth);
+  }
   void discard(const std::string& uri) noexcept override { local_.discard(uri); }
   void discard_below(const std::string& prefix) noexcept override { local_.discard_below(prefix); }
 

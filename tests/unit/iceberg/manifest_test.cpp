@@ -70,7 +70,7 @@ std::vector<ManifestEntry> sample_entries() {
 }
 
 std::string sample_manifest() {
-  return encode_manifest(with_fresh_ids(columns("a:int")), 0, ManifestContent::data, sample_entries());
+  return encode_manifest(with_fresh_ids(columns("a:int")), {}, ManifestContent::data, sample_entries());
 }
 
 const ManifestFile sample_listed{.sequence_number = 5, .added_snapshot_id = 77, .added_files = 1, .existing_files = 1};
@@ -83,7 +83,7 @@ TEST(Manifest, RoundTrips) {
   const auto written = sample_entries();
   const Manifest read = decode_manifest(sample_manifest(), sample_listed);
   ASSERT_EQ(read.entries.size(), written.size());
-  EXPECT_FALSE(read.partitioned);
+
   for (std::size_t i = 0; i < written.size(); ++i) {
     EXPECT_EQ(read.entries[i].status, written[i].status);
     EXPECT_EQ(read.entries[i].snapshot_id, written[i].snapshot_id);
@@ -139,15 +139,17 @@ TEST(Manifest, EveryAvroFieldHasItsSpecifiedId) {
 TEST(Manifest, ReadsAnotherWritersLayoutByFieldId) {
   const Manifest manifest =
       decode_manifest(avro_file(foreign_schema, 1, foreign_record(EntryStatus::added)), listed_once);
-  EXPECT_TRUE(manifest.partitioned);
   const ManifestEntry& entry = manifest.entries.at(0);
+  ASSERT_EQ(entry.file->partition.size(), 1);
   EXPECT_EQ(entry.snapshot_id, 77);
   EXPECT_EQ(entry.sequence_number, 5);
   EXPECT_EQ(*entry.file, (DataFile{.path = "s3://b/f",
                                    .record_count = 300,
                                    .size_bytes = 7000,
                                    .columns = {{.field_id = 3, .null_count = 0}, {.field_id = 9, .null_count = 4}},
-                                   .format = "parquet"}));
+                                   .format = "parquet",
+                                   .spec_id = listed_once.spec_id,
+                                   .partition = entry.file->partition}));
   EXPECT_EQ(entry.file->stats_of(9)->null_count, 4);
   EXPECT_EQ(entry.file->stats_of(1), nullptr);
 }

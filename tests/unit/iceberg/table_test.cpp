@@ -1,5 +1,7 @@
 #include <thread>
 
+#include "iceberg/history.h"
+#include "iceberg/scan.h"
 #include "iceberg/snapshot_writer.h"
 #include "iceberg/support.h"
 #include "temporary_folder.h"
@@ -17,6 +19,9 @@ class TestStore final : public storage::Store {
     return local_.create(uri, storage::Durability::scratch);
   }
   bool exists(const std::string& uri) override { return local_.exists(uri); }
+  std::vector<storage::ObjectInfo> list(const std::string& folder, storage::Depth depth) override {
+    return local_.list(folder, depth);
+  }
   void discard(const std::string& uri) noexcept override { local_.discard(uri); }
   void discard_below(const std::string& prefix) noexcept override { local_.discard_below(prefix); }
 
@@ -34,7 +39,8 @@ class Table : public testing::Test {
     TableChange result{.kind = kind};
     if (table.schemas.empty()) result.schema = new_table_schema(columns("id:long,tags:list<string>"));
     for (std::size_t i = 0; i < file_count; ++i) {
-      result.files.push_back({.path = std::to_string(++files_made), .record_count = 10, .size_bytes = 100});
+      result.files.push_back(
+          {.path = std::format("{}/{}", folder.uri(), ++files_made), .record_count = 10, .size_bytes = 100});
     }
     return result;
   }
@@ -50,7 +56,8 @@ class Table : public testing::Test {
 
   Paths paths(const Snapshot& snapshot, ManifestCache& through) {
     Paths result;
-    for (const auto& file : live_files(store, through, snapshot)) result.push_back(file->path);
+    const auto files = live_files(store, through, table, &snapshot);
+    for (const ScanFile& each : files->files()) result.push_back(each.file->path.substr(folder.uri().size() + 1));
     return result;
   }
 
@@ -109,7 +116,7 @@ TEST_F(Table, AReplaceRecordsWhatItDeletes) {
     "total-delete-files":"0","total-position-deletes":"0","total-equality-deletes":"0"})"));
   const ManifestFile listed = manifests().at(0);
   EXPECT_EQ(listed.deleted_rows, 20);
-  const ManifestEntry deleted = decode_manifest(store.read(listed.path), listed).entries.at(2);
+  const ManifestEntry deleted = decode_manifest(store.read(listed.path), listed).entries.at(0);
   EXPECT_EQ(deleted.status, EntryStatus::deleted);
   EXPECT_EQ(deleted.snapshot_id, snapshot.id);
   EXPECT_EQ(deleted.sequence_number, 1);
@@ -145,7 +152,7 @@ TEST_F(Table, RandomWritesMatchAPlainModel) {
       // So many columns that a manifest is full at 64 files.
       if (wanted.schema && seed % 2 == 1) wanted.schema->last_column_id = 9000;
       if (kind == WriteKind::replace) model.clear();
-      for (const DataFile& file : wanted.files) model.push_back(file.path);
+      for (const DataFile& file : wanted.files) model.push_back(file.path.substr(folder.uri().size() + 1));
       const PlannedCommit planned = plan(wanted);
       const TableMetadata from_view = apply_updates(current_view(table), planned.commit.updates, 1000);
       commit(planned);
@@ -166,7 +173,7 @@ TEST_F(Table, ManifestsStayFewAndEntriesAreSeldomRewritten) {
   std::int64_t entries_written = 0;
   for (int i = 0; i < appends; ++i) {
     write(WriteKind::append, 1);
-    const auto list = manifests_of(store, cache, *table.current_snapshot());
+    const auto list = manifests_of(store, cache, table.location, *table.current_snapshot());
     ASSERT_LE(list->size(), 21);
     entries_written += list->front().live_files();
   }
@@ -180,18 +187,40 @@ TEST_F(Table, ManifestsStayFewAndEntriesAreSeldomRewritten) {
   EXPECT_EQ(first.file_sequence_number, 1);
 }
 
-TEST_F(Table, OtherEnginesManifestsAreLeftAloneOrRefused) {
+TEST_F(Table, AManifestOutsideTheTableIsNotRead) {
   write(WriteKind::append, 1);
-  const ManifestFile deletes{.path = "deletes", .content = ManifestContent::deletes, .added_files = 1};
-  const ManifestFile partitioned{.path = "partitioned", .spec_id = 4, .added_files = 1, .partitions = {{true}}};
-  overwrite_list({deletes, partitioned});
-  for (int i = 0; i < 8; ++i) write(WriteKind::append, 1);
-  EXPECT_THAT(manifests(), testing::ElementsAre(testing::_, deletes, partitioned));
-  EXPECT_TRUE(fails(ErrorKind::invalid, "delete files", [&] { write(WriteKind::replace, 1); }));
-  overwrite_list({deletes});
-  EXPECT_TRUE(fails(ErrorKind::invalid, "delete files", [&] { stored_paths(); }));
-  table.partition_specs.front().fields_json = R"([{"source-id":1,"field-id":1000,"name":"p","transform":"identity"}])";
-  EXPECT_TRUE(fails(ErrorKind::invalid, "partitions", [&] { write(WriteKind::append, 1); }));
+  overwrite_list({{.path = folder.uri() + "/../other/m.avro", .added_files = 1}});
+  EXPECT_TRUE(fails(ErrorKind::corrupt, "not under the table's location", [&] { stored_paths(); }));
+}
+
+TEST_F(Table, DeletesApplyByPartitionAndSequenceNumber) {
+  const auto add = [&](FileContent content, std::int64_t id) {
+    TableChange wanted = change(WriteKind::change, 1);
+    wanted.layout.partition_by = {{"id"}};
+    wanted.files[0].content = content;
+    wanted.files[0].partition = {{1000, id}};
+    commit(plan(wanted));
+  };
+  add(FileContent::data, 1);
+  add(FileContent::data, 2);
+  add(FileContent::equality_deletes, 1);
+  add(FileContent::data, 1);
+  add(FileContent::position_deletes, 1);
+  ManifestCache none(0);
+  const auto files = live_files(store, none, table, table.current_snapshot());
+  std::vector<std::size_t> counts;
+  for (const ScanFile& each : files->files()) counts.push_back(each.deletes.size());
+  EXPECT_THAT(counts, testing::ElementsAre(2, 0, 1));
+}
+
+TEST_F(Table, ASnapshotAgesFromWhenItWasReplaced) {
+  constexpr std::int64_t later = 1'000'000;
+  write(WriteKind::append, 1);
+  table = apply_updates(table, plan(change(WriteKind::append, 1)).commit.updates, later);
+  EXPECT_TRUE(expiry_updates(table, {.age_ms = 100}, later + 99).empty());
+  EXPECT_EQ(expiry_updates(table, {.age_ms = 100}, later + 100).at(0)["snapshot-ids"],
+            Json::array({table.snapshots[0]->id}));
+  EXPECT_TRUE(expiry_updates(table, {.age_ms = 0, .count = 2}, later + 100).empty());
 }
 
 TEST_F(Table, ACutListIsNotAnEmptyTable) {

@@ -47,7 +47,8 @@ TEST(Load, ReadsEveryKeyOfAHeader) {
   EXPECT_EQ(json, parse_json(R"({"name": "silver.a", "path": "assets/silver/a.sql", "sql_line": 21,
     "materialize": "table", "write": "append", "watermark": "at", "evolve_schema": true, "owner": "ann",
     "description": "Paid invoices.", "tags": ["x", "y"], "columns": {"id": "The number.", "at": "When."}, "retries": 0,
-    "retry_delay_seconds": 3723, "timeout_seconds": 90, "reads": ["raw.t"], "depends_on": [], "details": {
+    "retry_delay_seconds": 3723, "timeout_seconds": 90, "reads": ["raw.t"], "depends_on": [], "key": [], "valid_from": null,
+    "close_missing": false, "partition_by": [], "sort_by": [], "details": {
     "label": "Invoices", "kind": "fact", "grain": "One each", "key": ["id"], "column_labels": {"at": "Paid"}}})"));
 }
 
@@ -108,8 +109,8 @@ TEST(Load, NamesTheLineOfEachMistakeInAHeader) {
       {"materialize: incremental", 2, "needs 'incremental_key'"},
       {"incremental_key: at", 2, "needs 'materialize: incremental'"},
       {"materialize: incremental\nincremental_key: at\nwrite: append", 2, "do not mix"},
-      {"write: merge\nkey: id", 2, "cannot build 'write: merge'"},
-      {"write: history\nclose_missing: true", 2, "cannot build 'write: history'"},
+      {"write: merge", 2, "needs 'key'"},
+      {"write: history\nkey: id", 2, "needs 'kind: dimension'"},
       {"valid_from: at", 2, "only for 'write: history'"},
       {"keep_versions: 3", 2, "only for Python"},
       {"label: " + std::string(101, 'a'), 2, "100 characters"},
@@ -381,7 +382,7 @@ TEST(Manifest, RefusesAModeThatItDoesNotKnow) {
   Json json = to_json(asset_with(""));
   json["added_later"] = 1;
   EXPECT_EQ(asset_from_json(json), asset_with(""));
-  json["write"] = "merge";
+  json["write"] = "shuffle";
   EXPECT_THROW(asset_from_json(json), Error);
   EXPECT_THROW(manifest_from_json(Json::array()), Error);
 }

@@ -3,6 +3,7 @@
 
 #include "access/tokens.h"
 #include "catalog/commits.h"
+#include "catalog/undo.h"
 #include "iceberg/snapshot_writer.h"
 #include "queue/dispatcher.h"
 #include "queue/queries.h"
@@ -24,7 +25,7 @@ class CommitTest : public testing::Test {
       catalog::create_environment(t, actor.caller, {{"name", "dev"}, {"storage", {{"root", folder.uri() + "/lake"}}}});
       actor.environment = catalog::require_environment(t, actor.caller, "dev");
     });
-    catalog::create_empty_table(lake, actor, name, Json::parse(R"([{"name": "n", "type": "long"}])"));
+    catalog::create_empty_table(lake, actor, name, Json::parse(R"({"schema": [{"name": "n", "type": "long"}]})"));
     dispatcher.heartbeat("worker", 2, {}, {});
   }
 
@@ -66,7 +67,9 @@ class CommitTest : public testing::Test {
   TemporaryFolder folder;
   Settings settings;
   metastore::Metastore metastore{folder.path() / "db"};
-  catalog::Lake lake{metastore, storage::local_store()};
+  storage::Mounts mounts{storage::local_store(), 0};
+  access::MasterKey key{access::MasterKey::generate()};
+  catalog::Lake lake{metastore, mounts, key};
   Queries queries{settings, {.store = lake.store, .root = folder.uri() + "/scratch"}};
   Dispatcher dispatcher{lake, {{WorkKind::query, &queries}}};
   iceberg::ManifestCache manifests;
@@ -125,7 +128,7 @@ TEST_F(CommitTest, AWriteNeverLandsInATableThatTookItsName) {
   const Append append = begin_append(0);
   metastore.write([&](Transaction& t) { catalog::drop_table(t, actor, name.dotted(), 7); });
   EXPECT_THAT([&] { dispatcher.finish(append.lease, append.report); }, fails_with(ErrorKind::commit_conflict));
-  catalog::create_empty_table(lake, actor, name, Json::parse(R"([{"name": "n", "type": "long"}])"));
+  catalog::create_empty_table(lake, actor, name, Json::parse(R"({"schema": [{"name": "n", "type": "long"}]})"));
   EXPECT_THAT([&] { dispatcher.finish(append.lease, append.report); }, fails_with(ErrorKind::commit_conflict));
   EXPECT_EQ(table()["row_count"], 0);
 }
@@ -133,10 +136,11 @@ TEST_F(CommitTest, AWriteNeverLandsInATableThatTookItsName) {
 TEST_F(CommitTest, ADroppedTablesFilesStayUntilItsTimeIsUp) {
   const fs::path location = text_of(table(), "location").substr(std::string_view("file://").size());
   metastore.write([&](Transaction& t) { catalog::drop_table(t, actor, name.dotted(), 7); });
-  catalog::create_empty_table(lake, actor, name, Json::parse(R"([{"name": "n", "type": "long"}])"));
-  catalog::purge_dropped_tables(metastore, lake.store, iso_in(std::chrono::days(6)));
+  catalog::create_empty_table(lake, actor, name, Json::parse(R"({"schema": [{"name": "n", "type": "long"}]})"));
+  catalog::purge_what_is_due(lake);
   EXPECT_TRUE(fs::exists(location));
-  catalog::purge_dropped_tables(metastore, lake.store, iso_in(std::chrono::days(8)));
+  metastore.write([](Transaction& t) { t.execute("UPDATE tables SET purge_after = dropped_at"); });
+  catalog::purge_what_is_due(lake);
   EXPECT_FALSE(fs::exists(location));
   EXPECT_TRUE(lake.store.exists(text_of(table(), "metadata_location")));
 }
