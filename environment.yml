@@ -13,6 +13,9 @@ dependencies:
   - libduckdb=1.5.1
   - libarrow=25.0.0
   - libsqlite
+  - libpq=18
+  - mariadb-connector-c=3.4
+  - unixodbc
   - cpp-httplib=0.43
   - libcurl
   - openssl

@@ -1,6 +1,8 @@
 # How a folder of src/ becomes a library, with the unit tests of the folder of the same name in tests/unit/.
 
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -fpch-preprocess)
+# Files are compiled in batches, where GCC takes each for a header and would warn of types local to it.
+add_compile_options(-Wno-subobject-linkage)
 add_compile_definitions(JSON_USE_IMPLICIT_CONVERSIONS=0)
 include_directories(${PROJECT_SOURCE_DIR}/src)
 

@@ -21,7 +21,7 @@ format() {
 
 # Lint has a tree of its own, configured and never built, so that it can run during a build.
 run_clang_tidy() {
-  cmake --preset release --fresh -B build-lint >/dev/null &&
+  cmake --preset release --fresh -B build-lint -DCMAKE_UNITY_BUILD=OFF >/dev/null &&
     python scripts/clang_tidy.py --tools "$LINTERS" --tree build-lint --cache "$CACHE/clang-tidy" "$@"
 }
 

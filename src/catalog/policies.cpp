@@ -33,7 +33,7 @@ access::Scope scope_of(const Json& row) {
           .table_id = text_of(row, "table_id")};
 }
 
-Json shown(Json row) {
+Json shown_policy(Json row) {
   if (row["masked_id"].is_null()) {
     row.erase("column");
   } else {
@@ -89,7 +89,7 @@ Json create_policy(Transaction& transaction, const Actor& actor, PolicyKind kind
   transaction.insert("policies", row);
   Json policy = find_policy(transaction, kind, id);
   audit_policy(transaction, actor.caller, "CREATED", policy);
-  return shown(std::move(policy));
+  return shown_policy(std::move(policy));
 }
 
 void revoke_policy(Transaction& transaction, const access::Caller& caller, PolicyKind kind, const std::string& id) {
@@ -112,7 +112,7 @@ Json list_policies(Transaction& transaction, const access::Caller& caller, Polic
        transaction.rows(std::format("SELECT {} AND ?2 IN ('', subject_id) AND ?3 IN ('', e.key) ORDER BY y.seq DESC",
                                     policy_columns),
                         {is_mask(kind), subject, to_lower(text_or(filter, "environment"))})) {
-    if (caller.may(access::Action::read_table, scope_of(row))) policies.push_back(shown(std::move(row)));
+    if (caller.may(access::Action::read_table, scope_of(row))) policies.push_back(shown_policy(std::move(row)));
   }
   return policies;
 }

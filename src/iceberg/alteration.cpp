@@ -10,7 +10,6 @@
 namespace lochan::iceberg {
 namespace {
 
-using Kind = Alteration::Kind;
 using Fields = std::vector<Field>;
 
 Fields::iterator find_field(Fields& fields, const std::string& name) {
@@ -55,30 +54,30 @@ EvolvedSchema alter_schema(const Schema& current, int last_column_id, const Alte
   Fields& fields = siblings_of(result.schema, alteration);
   const auto column = find_field(fields, alteration.path.back());
   const std::string path = join(alteration.path, ".");
-  if ((column == fields.end()) != (alteration.kind == Kind::add)) {
+  if ((column == fields.end()) != (alteration.kind == Alteration::Kind::add)) {
     if (alteration.is_conditional) return result;
     if (column == fields.end()) throw no_column(alteration);
     throw Error(ErrorKind::invalid, std::format("The table already has a column {}.", excerpt(path)));
   }
   switch (alteration.kind) {
-    case Kind::add:
+    case Alteration::Kind::add:
       assign_ids({&fields.emplace_back(Field{.name = alteration.path.back(), .type = alteration.type}), 1},
                  result.last_column_id);
       result.diff.added.push_back(path);
       break;
-    case Kind::drop:
+    case Alteration::Kind::drop:
       fields.erase(column);
       result.diff.dropped.push_back(path);
       break;
-    case Kind::rename:
+    case Alteration::Kind::rename:
       column->name = alteration.new_name;
       result.diff.renamed.push_back(alteration.new_name);
       break;
-    case Kind::widen:
+    case Alteration::Kind::widen:
       widen(*column, alteration.type);
       result.diff.retyped.push_back(path);
       break;
-    case Kind::allow_null:
+    case Alteration::Kind::allow_null:
       column->required = false;
       break;
   }

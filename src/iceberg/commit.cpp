@@ -11,7 +11,7 @@
 namespace lochan::iceberg {
 namespace {
 
-[[noreturn]] void refuse(const std::string& message) { throw Error(ErrorKind::invalid, message); }
+[[noreturn]] void refuse_commit(const std::string& message) { throw Error(ErrorKind::invalid, message); }
 
 // Clients' tests match on these first words.
 [[noreturn]] void conflict(std::string_view cause) {
@@ -51,7 +51,7 @@ void check_requirement(const TableMetadata* current, const Json& requirement) {
   } else {
     const auto* rule = std::ranges::find_if(
         id_requirements, [&](const IdRequirement& each) { return type == "assert-" + std::string(each.key); });
-    if (rule == id_requirements.end()) refuse(std::format("The requirement {} is unknown.", excerpt(type)));
+    if (rule == id_requirements.end()) refuse_commit(std::format("The requirement {} is unknown.", excerpt(type)));
     if (integer_of(requirement, rule->key) != table().*(rule->id)) conflict(rule->cause);
   }
 }
@@ -71,7 +71,7 @@ int add_layout(std::vector<Layout>& layouts, const Json& fields, int least_id) {
 
 int chosen_id(const Json& update, std::string_view key, std::optional<int> last_added) {
   if (integer_of(update, key) != -1) return id_of(update, key);
-  if (!last_added) refuse(std::format("The field '{}' is -1, but the commit adds none before it.", key));
+  if (!last_added) refuse_commit(std::format("The field '{}' is -1, but the commit adds none before it.", key));
   return *last_added;
 }
 
@@ -96,7 +96,7 @@ class Updater {
     if (action == "assign-uuid") {
       assign_uuid(text_of(update, "uuid"));
     } else if (action == "upgrade-format-version") {
-      if (integer_of(update, "format-version") != format_version) refuse("Only format version 2 is supported.");
+      if (integer_of(update, "format-version") != format_version) refuse_commit("Only format version 2 is supported.");
     } else if (action == "add-schema") {
       add_schema(update);
     } else if (action == "set-current-schema") {
@@ -134,7 +134,7 @@ class Updater {
     } else if (action == "remove-statistics" || action == "remove-partition-statistics") {
       replace_statistics(action.substr(7), {integer_of(update, "snapshot-id")});
     } else {
-      refuse(std::format("The update {} is not supported.", excerpt(action)));
+      refuse_commit(std::format("The update {} is not supported.", excerpt(action)));
     }
   }
 
@@ -154,7 +154,8 @@ class Updater {
 
  private:
   void assign_uuid(const std::string& uuid) {
-    if (!base_.schemas.empty() && to_lower(uuid) != to_lower(base_.uuid)) refuse("A table's UUID cannot change.");
+    if (!base_.schemas.empty() && to_lower(uuid) != to_lower(base_.uuid))
+      refuse_commit("A table's UUID cannot change.");
     table_.uuid = uuid;
   }
 
@@ -170,7 +171,7 @@ class Updater {
   }
 
   void add_spec(const Json& spec) {
-    if (!spec.is_object()) refuse("The field 'spec' must be an object.");
+    if (!spec.is_object()) refuse_commit("The field 'spec' must be an object.");
     for (const Json& each : list_of(spec, "fields")) {
       id_of(each, "source-id");
       text_of(each, "name");
@@ -181,7 +182,7 @@ class Updater {
   }
 
   void add_sort_order(const Json& order) {
-    if (!order.is_object()) refuse("The field 'sort-order' must be an object.");
+    if (!order.is_object()) refuse_commit("The field 'sort-order' must be an object.");
     for (const Json& each : list_of(order, "fields")) {
       id_of(each, "source-id");
       for (const char* key : {"transform", "direction", "null-order"}) text_of(each, key);
@@ -198,13 +199,14 @@ class Updater {
     if (snapshot->sequence_number <= table_.last_sequence_number) {
       conflict(std::format("the sequence number {} is taken", snapshot->sequence_number));
     }
-    if (table_.find_snapshot(snapshot->id) != nullptr) refuse(std::format("The snapshot {} exists.", snapshot->id));
+    if (table_.find_snapshot(snapshot->id) != nullptr)
+      refuse_commit(std::format("The snapshot {} exists.", snapshot->id));
     if (snapshot->schema_id && table_.find_schema(*snapshot->schema_id) == nullptr) {
-      refuse(std::format("The snapshot names the unknown schema {}.", *snapshot->schema_id));
+      refuse_commit(std::format("The snapshot names the unknown schema {}.", *snapshot->schema_id));
     }
     constexpr auto operations = std::to_array<std::string_view>({"append", "replace", "overwrite", "delete"});
     if (!std::ranges::contains(operations, text_of(field(json, "summary"), "operation"))) {
-      refuse("A snapshot's operation must be append, replace, overwrite or delete.");
+      refuse_commit("A snapshot's operation must be append, replace, overwrite or delete.");
     }
     table_.last_sequence_number = snapshot->sequence_number;
     table_.snapshots.push_back(std::move(snapshot));
@@ -226,7 +228,7 @@ class Updater {
 
   void note_removals(const Json& ids) {
     for (const Json& id : ids) {
-      if (!id.is_number_integer()) refuse("The field 'snapshot-ids' must be a list of whole numbers.");
+      if (!id.is_number_integer()) refuse_commit("The field 'snapshot-ids' must be a list of whole numbers.");
       removed_.insert(id.get<std::int64_t>());
     }
   }
@@ -266,12 +268,12 @@ int schema_id_for(const TableMetadata& table, const Schema& schema) {
 }
 
 void check_requirements(const TableMetadata* current, const Json& requirements) {
-  if (!requirements.is_array()) refuse("A commit's requirements must be a list.");
+  if (!requirements.is_array()) refuse_commit("A commit's requirements must be a list.");
   for (const Json& requirement : requirements) check_requirement(current, requirement);
 }
 
 TableMetadata apply_updates(const TableMetadata& base, const Json& updates, std::int64_t now_ms) {
-  if (!updates.is_array()) refuse("A commit's updates must be a list.");
+  if (!updates.is_array()) refuse_commit("A commit's updates must be a list.");
   Updater updater(base);
   for (const Json& update : updates) updater.apply(update);
   return updater.finish(now_ms);

@@ -15,11 +15,11 @@ namespace {
 
 constexpr std::int64_t usual_versions_kept = 10;
 
-[[noreturn]] void refuse(const std::string& message) { throw Error(ErrorKind::invalid, message); }
+[[noreturn]] void refuse_view(const std::string& message) { throw Error(ErrorKind::invalid, message); }
 
 const Json& item_with(const Json& list, const std::string& key, const Json& id) {
   const auto found = std::ranges::find(list, id, [&](const Json& item) { return item[key]; });
-  if (found == list.end()) refuse(std::format("The view has no {} {}.", key, dump_json(id)));
+  if (found == list.end()) refuse_view(std::format("The view has no {} {}.", key, dump_json(id)));
   return *found;
 }
 
@@ -51,10 +51,10 @@ Json checked_version(const Json& given) {
     if (text_of(each, "type") != "sql") continue;
     text_of(each, "sql");
     if (!dialects.insert(to_lower(text_of(each, "dialect"))).second) {
-      refuse(std::format("The view has two queries in the dialect {}.", excerpt(text_of(each, "dialect"))));
+      refuse_view(std::format("The view has two queries in the dialect {}.", excerpt(text_of(each, "dialect"))));
     }
   }
-  if (dialects.empty()) refuse("A view needs its SQL in at least one dialect.");
+  if (dialects.empty()) refuse_view("A view needs its SQL in at least one dialect.");
   return version;
 }
 
@@ -65,9 +65,9 @@ class ViewUpdater {
   void apply(const Json& update, std::int64_t now_ms) {
     const std::string& action = text_of(update, "action");
     if (action == "assign-uuid") {
-      if (text_of(update, "uuid") != text_of(view_, "view-uuid")) refuse("A view's UUID cannot change.");
+      if (text_of(update, "uuid") != text_of(view_, "view-uuid")) refuse_view("A view's UUID cannot change.");
     } else if (action == "upgrade-format-version") {
-      if (integer_of(update, "format-version") != 1) refuse("Only format version 1 of views is supported.");
+      if (integer_of(update, "format-version") != 1) refuse_view("Only format version 1 of views is supported.");
     } else if (action == "add-schema") {
       added_schema_ =
           add_item(view_["schemas"], "schema-id", schema_to_json(schema_from_json(field(update, "schema"))), 0);
@@ -85,7 +85,7 @@ class ViewUpdater {
     } else if (action == "remove-properties") {
       for (const std::string& key : texts_of(update, "removals")) view_["properties"].erase(key);
     } else {
-      refuse(std::format("The update {} is not one of a view.", excerpt(action)));
+      refuse_view(std::format("The update {} is not one of a view.", excerpt(action)));
     }
   }
 
@@ -129,7 +129,8 @@ Json empty_view(const std::string& uuid, const std::string& location) {
 
 Json apply_view_commit(const Json& base, const Json& requirements, const Json& updates, std::int64_t now_ms) {
   for (const Json& requirement : requirements) {
-    if (text_of(requirement, "type") != "assert-view-uuid") refuse("A view's only requirement is assert-view-uuid.");
+    if (text_of(requirement, "type") != "assert-view-uuid")
+      refuse_view("A view's only requirement is assert-view-uuid.");
     if (to_lower(text_of(requirement, "uuid")) != text_of(base, "view-uuid")) {
       throw Error(ErrorKind::commit_conflict, "Requirement failed: the view was created anew.", "Try again.");
     }

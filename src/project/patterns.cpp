@@ -12,7 +12,6 @@ namespace lochan::project {
 namespace {
 
 constexpr std::size_t pattern_bytes_max = 1000;
-constexpr auto npos = std::u32string_view::npos;
 
 // Empty for bytes that are not UTF-8. fnmatch would need a process-wide locale to see characters.
 std::u32string decode(std::string_view text) {
@@ -26,8 +25,8 @@ std::u32string decode(std::string_view text) {
 std::size_t match_one(std::u32string_view pattern, char32_t c) {
   if (pattern.empty()) return 0;
   const std::size_t first = pattern.starts_with(U"[!") ? 2 : 1;
-  const std::size_t end = pattern.front() == '[' ? pattern.find(']', first + 1) : npos;
-  if (end == npos) return pattern.front() == '?' || pattern.front() == c ? 1 : 0;
+  const std::size_t end = pattern.front() == '[' ? pattern.find(']', first + 1) : std::u32string_view::npos;
+  if (end == std::u32string_view::npos) return pattern.front() == '?' || pattern.front() == c ? 1 : 0;
   bool is_listed = false;
   for (std::size_t i = first; i < end; ++i) {
     const char32_t low = pattern[i];
@@ -39,7 +38,7 @@ std::size_t match_one(std::u32string_view pattern, char32_t c) {
 
 bool matches(std::u32string_view pattern, std::u32string_view name) {
   std::size_t at = 0;
-  std::size_t after_star = npos;
+  std::size_t after_star = std::u32string_view::npos;
   std::size_t star_end = 0;  // Where in the name the last star stops, for now.
   for (std::size_t i = 0; i < name.size();) {
     if (at < pattern.size() && pattern[at] == '*') {
@@ -48,14 +47,14 @@ bool matches(std::u32string_view pattern, std::u32string_view name) {
     } else if (const std::size_t length = match_one(pattern.substr(at), name[i]); length > 0) {
       at += length;
       ++i;
-    } else if (after_star != npos) {
+    } else if (after_star != std::u32string_view::npos) {
       at = after_star;
       i = ++star_end;
     } else {
       return false;
     }
   }
-  return pattern.find_first_not_of('*', at) == npos;
+  return pattern.find_first_not_of('*', at) == std::u32string_view::npos;
 }
 
 std::string next_step(const std::string& pattern, const std::vector<std::string>& names) {

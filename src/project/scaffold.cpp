@@ -7,7 +7,8 @@
 namespace lochan::project {
 namespace {
 
-constexpr std::string_view settings = R"(# The name that `lochan deploy` and `lochan run` use when they are given none.
+constexpr std::string_view settings_file =
+    R"(# The name that `lochan deploy` and `lochan run` use when they are given none.
 repo: "{}"
 
 # Header values for every asset that does not set its own.
@@ -133,7 +134,7 @@ SELECT * FROM silver.station_temperatures WHERE mean_celsius NOT BETWEEN -90 AND
 
 std::vector<SourceFile> scaffold(std::string_view repository, bool with_sample) {
   check_repository_name(repository);
-  std::vector<SourceFile> files{{.path = "lochan.yaml", .content = std::format(settings, repository)},
+  std::vector<SourceFile> files{{.path = "lochan.yaml", .content = std::format(settings_file, repository)},
                                 {.path = "pyproject.toml", .content = python_project},
                                 {.path = "tests/test_example.py", .content = example_test},
                                 {.path = ".github/workflows/lochan-deploy.yml", .content = github_workflow},

@@ -6,11 +6,14 @@
 #include <string>
 #include <vector>
 
+#include <limits>
 #include "metastore/paging.h"
 #include "server/http.h"
 #include "server/services.h"
 
 namespace lochan::server {
+
+constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 
 // A request that has passed its route's check of rights. Bad parameters throw `invalid`.
 struct Call {

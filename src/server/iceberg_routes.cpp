@@ -68,7 +68,7 @@ Json namespace_json(const Json& found) {
   return {{"namespace", split(text_of(found, "path"), '.')}, {"properties", found["properties"]}};
 }
 
-HttpResponse list_namespaces(Call& call) {
+HttpResponse list_rest_namespaces(Call& call) {
   std::map<std::string, std::string>& names = call.path;
   names["namespace"] = call.text("parent");
   translate_names(call);
@@ -79,7 +79,7 @@ HttpResponse list_namespaces(Call& call) {
   return reply({{"namespaces", paths}, {"next-page-token", text_or_null(page.next_cursor)}});
 }
 
-HttpResponse create_namespace(Call& call) {
+HttpResponse create_rest_namespace(Call& call) {
   const std::string path = dotted_path(texts_of(call.body, "namespace"));
   try {
     return reply(namespace_json(call.write([&](Transaction& t) {
@@ -91,13 +91,13 @@ HttpResponse create_namespace(Call& call) {
   }
 }
 
-HttpResponse show_namespace(Call& call) {
+HttpResponse show_rest_namespace(Call& call) {
   const Json found =
       call.read([&](Transaction& t) { return catalog::require_namespace(t, call.actor, call.path.at("namespace")); });
   return call.request.method == "HEAD" ? no_content() : reply(namespace_json(found));
 }
 
-HttpResponse drop_namespace(Call& call) {
+HttpResponse drop_rest_namespace(Call& call) {
   const std::string& path = call.path.at("namespace");
   try {
     return call.change([&](Transaction& t) { catalog::drop_namespace(t, call.actor, path); });
@@ -127,12 +127,12 @@ std::vector<Route> iceberg_routes() {
       {"POST", "/v1/oauth/tokens", Audience::anyone, "Iceberg: check a token sent as a client secret.", exchange_token,
        Body::stream},
       {"GET", rest_root + "/namespaces", Audience::signed_in, "Iceberg: list the namespaces one may read.",
-       list_namespaces},
+       list_rest_namespaces},
       {"POST", rest_root + "/namespaces", Audience::signed_in,
-       "Iceberg: create a namespace, with CREATE_NAMESPACE on its path.", create_namespace},
-      {"GET", rest_namespace, Action::read_namespace, "Iceberg: show a namespace.", show_namespace},
-      {"HEAD", rest_namespace, Action::read_namespace, "Iceberg: whether a namespace exists.", show_namespace},
-      {"DELETE", rest_namespace, Action::drop_namespace, "Iceberg: delete an empty namespace.", drop_namespace},
+       "Iceberg: create a namespace, with CREATE_NAMESPACE on its path.", create_rest_namespace},
+      {"GET", rest_namespace, Action::read_namespace, "Iceberg: show a namespace.", show_rest_namespace},
+      {"HEAD", rest_namespace, Action::read_namespace, "Iceberg: whether a namespace exists.", show_rest_namespace},
+      {"DELETE", rest_namespace, Action::drop_namespace, "Iceberg: delete an empty namespace.", drop_rest_namespace},
       {"POST", rest_namespace + "/properties", Action::manage_namespace, "Iceberg: change its properties.",
        change_properties},
   };

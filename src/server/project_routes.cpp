@@ -14,8 +14,6 @@ namespace {
 using access::Action;
 using pipelines::Deploys;
 
-constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
-
 HttpResponse add_repository(Call& call) {
   return call.create([&](Transaction& t) {
     return pipelines::add_repository(t, call.actor.caller, call.services.settings, call.body);

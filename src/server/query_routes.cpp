@@ -12,8 +12,6 @@ namespace {
 using access::Action;
 using metastore::Flush;
 
-constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
-
 // Nothing is promised until the query ends, and that transaction flushes this one too.
 HttpResponse accept(const Call& call, const std::function<std::string(Transaction&)>& submit) {
   const Deadline deadline = call.wait_deadline();

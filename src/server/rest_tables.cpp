@@ -131,7 +131,7 @@ HttpResponse rename(Call& call) {
   });
 }
 
-HttpResponse create_table(Call& call) {
+HttpResponse create_rest_table(Call& call) {
   const TableName name = new_name(call, Kept::table);
   const std::string id = new_id();
   const auto empty = iceberg::empty_metadata(id, catalog::table_location(call.actor.environment, name, id));
@@ -238,7 +238,7 @@ std::vector<Route> rest_table_routes() {
   const std::string view = views + "/{table}";
   return {
       {"GET", tables, Action::read_namespace, "Iceberg: list tables.", list<Kept::table>},
-      {"POST", tables, Action::create_table, "Iceberg: create or stage a table.", create_table, Body::large_json},
+      {"POST", tables, Action::create_table, "Iceberg: create or stage a table.", create_rest_table, Body::large_json},
       {"POST", rest_namespace + "/register", Action::create_table, "Iceberg: take over a table, as an administrator.",
        register_table},
       {"GET", table, Action::read_table, "Iceberg: load a table.", load<Kept::table>},

@@ -10,7 +10,7 @@ namespace {
 
 using iceberg::TableMetadata;
 
-constexpr int commit_attempts_max = 20;
+constexpr int care_attempts_max = 20;
 constexpr std::int64_t day_ms = 86'400'000;
 
 // Anything else in a table's folder is somebody's own.
@@ -75,7 +75,7 @@ class Maintenance {
     Turn& turn = job_.resources.turn_for(base.uuid);
     const std::scoped_lock lock(turn.mutex);
     for (int attempt = 1; !try_to_publish(compactor, base, turn); ++attempt) {
-      if (attempt == commit_attempts_max) throw Error(ErrorKind::commit_conflict, "The table keeps changing.");
+      if (attempt == care_attempts_max) throw Error(ErrorKind::commit_conflict, "The table keeps changing.");
     }
     return compactor.is_partial();
   }

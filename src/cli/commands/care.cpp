@@ -88,7 +88,7 @@ Json rule_of(const Json& retention) {
   return field(retention, "on").is_null() ? "none" : "on " + text_of(retention, "on");
 }
 
-Commands table_commands() {
+Commands table_care_commands() {
   const Option table = argument("table", "The table, as namespace.name.");
   const Columns restored{column("name"), column("namespace"), column("row_count", Style::count).if_any(),
                          column("snapshot_id", Style::whole).if_any()};
@@ -159,7 +159,7 @@ Commands table_commands() {
   };
 }
 
-Commands environment_commands() {
+Commands environment_care_commands() {
   const Option name = argument("name", "The environment's name.");
   return {
       {.words = "env delete",
@@ -198,6 +198,6 @@ Commands environment_commands() {
 
 }  // namespace
 
-Commands care_commands() { return table_commands() + environment_commands(); }
+Commands care_commands() { return table_care_commands() + environment_care_commands(); }
 
 }  // namespace lochan::cli

@@ -62,13 +62,13 @@ void set_run_as(Context& context) {
   }
 }
 
-Json changes_of(const Json& deploy) {
+Json deployed_changes(const Json& deploy) {
   const Json& diff = field(deploy, "diff");
   const bool is_empty = std::ranges::all_of(diff, [](const Json& names) { return names.empty(); });
   return is_empty && has_succeeded(deploy) ? Json("no changes") : diff;
 }
 
-Json checks_of(const Json& deploy) {
+Json deployed_checks(const Json& deploy) {
   Json names = Json::object();
   for (const Json& check : list_of(deploy, "checks"))
     names[text_or(check, "on_failure")].push_back(field(check, "name"));
@@ -76,7 +76,7 @@ Json checks_of(const Json& deploy) {
 }
 
 // Problems are printed below the panel, where an editor can follow them.
-Json error_of(const Json& deploy) {
+Json deploy_error(const Json& deploy) {
   return list_of(deploy, "problems").empty() ? field(deploy, "error_message") : Json();
 }
 
@@ -102,10 +102,10 @@ Commands deploy_commands() {
                         column("project_version_id", Style::whole).if_any(),
                         column("created_at", Style::time),
                         column("duration", Style::span).from(duration_of).if_any(),
-                        column("diff").from(changes_of).if_any(),
-                        column("checks").from(checks_of).if_any(),
+                        column("diff").from(deployed_changes).if_any(),
+                        column("checks").from(deployed_checks).if_any(),
                         column("jobs").if_any(),
-                        column("error_message").from(error_of).if_any()};
+                        column("error_message").from(deploy_error).if_any()};
   const Columns deployment{column("repository"), column("project_version_id", Style::whole),
                            column("commit_sha", Style::whole).drops(2), column("updated_at", Style::time).drops(1),
                            column("run_as").drops(3)};

@@ -28,7 +28,7 @@ std::vector<idx_t> route_to(const std::vector<iceberg::Field>& fields, int id) {
   return {};
 }
 
-struct Source {
+struct PartitionSource {
   iceberg::PartitionField field;
   iceberg::Type type;
   std::vector<idx_t> route;
@@ -52,7 +52,7 @@ struct Arranger::State {
 
   std::int32_t number_of_partition(const dd::DataChunk& rows, idx_t row) {
     iceberg::Partition partition;
-    for (const Source& source : sources) {
+    for (const PartitionSource& source : sources) {
       if (auto value = source.value(rows, row)) partition.emplace(source.field.id, std::move(*value));
     }
     const auto [known, is_new] = numbers.try_emplace(iceberg::partition_key(partition), partitions.size());
@@ -67,7 +67,7 @@ struct Arranger::State {
   dd::ThreadContext thread;
   dd::ExecutionContext execution;
   dd::InterruptState interrupt;
-  std::vector<Source> sources;
+  std::vector<PartitionSource> sources;
   std::vector<idx_t> sorting_columns;
   std::vector<iceberg::Partition> partitions;
   std::unordered_map<std::string, std::int32_t> numbers;

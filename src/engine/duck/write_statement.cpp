@@ -201,7 +201,7 @@ Alteration addition(SessionState& session, std::vector<std::string> path, const 
 }
 
 Alteration alteration_of(SessionState& session, const dd::AlterTableInfo& info) {
-  using Kind = Alteration::Kind;
+  using Change = Alteration::Kind;
   switch (info.alter_table_type) {
     case AlterTableType::ADD_COLUMN:
       return addition(session, {}, info.Cast<dd::AddColumnInfo>().new_column,
@@ -212,18 +212,18 @@ Alteration alteration_of(SessionState& session, const dd::AlterTableInfo& info) 
     }
     case AlterTableType::REMOVE_COLUMN: {
       const auto& removed = info.Cast<dd::RemoveColumnInfo>();
-      return {.kind = Kind::drop, .path = {removed.removed_column}, .is_conditional = removed.if_column_exists};
+      return {.kind = Change::drop, .path = {removed.removed_column}, .is_conditional = removed.if_column_exists};
     }
     case AlterTableType::REMOVE_FIELD: {
       const auto& removed = info.Cast<dd::RemoveFieldInfo>();
-      return {.kind = Kind::drop, .path = removed.column_path, .is_conditional = removed.if_column_exists};
+      return {.kind = Change::drop, .path = removed.column_path, .is_conditional = removed.if_column_exists};
     }
     case AlterTableType::RENAME_COLUMN:
-      return {.kind = Kind::rename,
+      return {.kind = Change::rename,
               .path = {info.Cast<dd::RenameColumnInfo>().old_name},
               .new_name = info.Cast<dd::RenameColumnInfo>().new_name};
     case AlterTableType::RENAME_FIELD:
-      return {.kind = Kind::rename,
+      return {.kind = Change::rename,
               .path = info.Cast<dd::RenameFieldInfo>().column_path,
               .new_name = info.Cast<dd::RenameFieldInfo>().new_name};
     case AlterTableType::ALTER_COLUMN_TYPE: {
@@ -231,12 +231,12 @@ Alteration alteration_of(SessionState& session, const dd::AlterTableInfo& info) 
       // Without USING, the parser supplies a cast that stands nowhere in the text.
       refuse_if(changed.expression && changed.expression->GetQueryLocation().IsValid(), "USING",
                 "Add a column, and fill it with UPDATE.");
-      return {.kind = Kind::widen,
+      return {.kind = Change::widen,
               .path = {changed.column_name},
               .type = declared_field(session, changed.column_name, changed.target_type).type};
     }
     case AlterTableType::DROP_NOT_NULL:
-      return {.kind = Kind::allow_null, .path = {info.Cast<dd::DropNotNullInfo>().column_name}};
+      return {.kind = Change::allow_null, .path = {info.Cast<dd::DropNotNullInfo>().column_name}};
     default:
       throw StatementError(
           "That form of ALTER TABLE is not supported.",

@@ -9,21 +9,21 @@ namespace {
 
 using namespace std::string_literals;
 
-std::string number(std::int64_t value) {
+std::string digits_of(std::int64_t value) {
   std::string bytes;
   auto zigzag = (static_cast<std::uint64_t>(value) * 2) ^ (value < 0 ? ~std::uint64_t{0} : 0);
   for (; zigzag > 127; zigzag /= 128) bytes += static_cast<char>(128 + (zigzag % 128));
   return bytes + static_cast<char>(zigzag);
 }
 
-std::string sized(const std::string& bytes) { return number(std::ssize(bytes)) + bytes; }
+std::string sized(const std::string& bytes) { return digits_of(std::ssize(bytes)) + bytes; }
 
 // Built by hand, as another writer might.
 std::string avro_file(const std::string& schema, std::int64_t records, const std::string& block,
                       const std::string& codec = "null") {
   const std::string marker(16, 'm');
-  return "Obj\x01" + number(2) + sized("avro.schema") + sized(schema) + sized("avro.codec") + sized(codec) + number(0) +
-         marker + number(records) + sized(block) + marker;
+  return "Obj\x01" + digits_of(2) + sized("avro.schema") + sized(schema) + sized("avro.codec") + sized(codec) +
+         digits_of(0) + marker + digits_of(records) + sized(block) + marker;
 }
 
 void skip_records(const std::string& file) {
@@ -47,11 +47,11 @@ const std::string foreign_schema = R"({"type":"record","name":"e","namespace":"o
   {"name":"state","field-id":0,"type":"int"}]})";
 
 std::string foreign_record(EntryStatus status) {
-  const std::string unknown = number(1) + sized("k") + "8 bytes!" + number(0) + "abcd";
-  const std::string nulls =
-      number(0) + number(-1) + sized(number(9) + number(4)) + number(1) + number(3) + number(0) + number(0);
-  return number(300) + unknown + number(1) + number(20000) + sized("s3://b/f") + sized("parquet") + nulls +
-         number(7000) + number(std::to_underlying(status));
+  const std::string unknown = digits_of(1) + sized("k") + "8 bytes!" + digits_of(0) + "abcd";
+  const std::string nulls = digits_of(0) + digits_of(-1) + sized(digits_of(9) + digits_of(4)) + digits_of(1) +
+                            digits_of(3) + digits_of(0) + digits_of(0);
+  return digits_of(300) + unknown + digits_of(1) + digits_of(20000) + sized("s3://b/f") + sized("parquet") + nulls +
+         digits_of(7000) + digits_of(std::to_underlying(status));
 }
 
 const ManifestFile listed_once{.sequence_number = 5, .added_snapshot_id = 77, .added_files = 1};
@@ -173,11 +173,11 @@ TEST(Avro, BoundsLengthsAndNesting) {
     return fails(ErrorKind::corrupt, words, [&] { skip_records(file); });
   };
   const std::int64_t huge = std::numeric_limits<std::int64_t>::max();
-  EXPECT_TRUE(refused("ends early", avro_file(R"("bytes")", 1, number(huge))));
+  EXPECT_TRUE(refused("ends early", avro_file(R"("bytes")", 1, digits_of(huge))));
   EXPECT_TRUE(refused("too long", avro_file(R"("long")", 1, std::string(11, '\xFF'))));
   EXPECT_TRUE(refused("more values", avro_file(R"("null")", huge, "")));
   EXPECT_TRUE(
-      refused("more values", avro_file(R"({"type":"array","items":"null"})", 1, number(-huge - 1) + number(0))));
+      refused("more values", avro_file(R"({"type":"array","items":"null"})", 1, digits_of(-huge - 1) + digits_of(0))));
   EXPECT_TRUE(refused("'r' is unknown", avro_file(R"({"type":"record","name":"r","fields":[{"type":"r"}]})", 1, "")));
   std::string deep = R"("int")";
   for (int i = 0; i <= avro::depth_max; ++i) deep = R"({"type":"array","items":)" + deep + "}";
