@@ -23,6 +23,7 @@ dependencies:
   - libarchive
   - libiconv
   - zlib
+  - zstd
   - cli11=2.7
   - nlohmann_json=3.12
   - yaml-cpp

@@ -60,6 +60,7 @@ void read_care(Settings& s) {
   s.expiries_per_sweep_max = small_setting("TABLES__MAX_EXPIRIES_PER_SWEEP", 1, 10'000, s.expiries_per_sweep_max);
   s.sweep_interval = time_setting("CARE__SWEEP_SECONDS", s.sweep_interval);
   s.maintenance_timeout = time_setting("RUN__MAINTENANCE_TIMEOUT", s.maintenance_timeout);
+  s.ingest_timeout = time_setting("INGEST__TIMEOUT_SECONDS", s.ingest_timeout);
   s.care_delay = time_setting("CARE__DELAY_SECONDS", s.care_delay.value_or(Seconds()));
   if (choice_setting("CARE__ENABLED", {"true", "false"}) == "false") s.care_delay.reset();
   s.storage_cache_bytes = size_setting("STORAGE__CACHE_BYTES").value_or(s.storage_cache_bytes);

@@ -36,6 +36,7 @@ struct Settings {
   int expiries_per_sweep_max = 100;
   Seconds sweep_interval{3600};
   Seconds maintenance_timeout{1800};
+  Seconds ingest_timeout{86'400};
   std::optional<Seconds> care_delay = Seconds(60);  // Absent: tables are maintained only when asked.
   std::int64_t storage_cache_bytes = 256 << 20;
   int reads_keep_days = 90;

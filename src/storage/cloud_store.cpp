@@ -237,6 +237,11 @@ class CloudStore final : public Store {
   }
 
   [[nodiscard]] bool is_remote(const std::string& /*uri*/) const override { return true; }
+  void move(const std::string& from, const std::string& to) override {
+    check(with_retries([&] { return files_->CopyFile(path_of(from), path_of(to)); }), "write", to);
+    discard(from);
+  }
+
   void discard(const std::string& uri) noexcept override { std::ignore = files_->DeleteFile(path_of(uri)); }
   void discard_below(const std::string& prefix) noexcept override { std::ignore = files_->DeleteDir(path_of(prefix)); }
 

@@ -103,6 +103,13 @@ class LocalStore final : public Store {
     return found;
   }
 
+  void move(const std::string& from, const std::string& to) override {
+    const fs::path target = path_of(to);
+    create_folders(target.parent_path(), Durability::durable);
+    if (::rename(path_of(from).c_str(), target.c_str()) != 0) throw system_failure("write", target.native());
+    sync_folder(target.parent_path());
+  }
+
   void discard(const std::string& uri) noexcept override {
     if (uri.starts_with(scheme)) ::unlink(uri.c_str() + scheme.size());
   }

@@ -1,5 +1,6 @@
 #include "storage/store.h"
 #include <algorithm>
+#include "base/error.h"
 
 namespace lochan::storage {
 
@@ -17,6 +18,10 @@ bool is_below(std::string_view given, std::string_view folder) {
   const auto is_odd = [](unsigned char c) { return c < ' ' || c == '\\'; };
   return std::ranges::none_of(rest, is_odd) && !rest.contains("//") && !rest.contains("/./") &&
          !rest.contains("/../") && !rest.ends_with('/') && !rest.ends_with("/.") && !rest.ends_with("/..");
+}
+
+void Store::move(const std::string& from, const std::string& /*to*/) {
+  throw Error(ErrorKind::internal, "This store cannot move " + from);
 }
 
 std::string Store::read(const std::string& uri) {

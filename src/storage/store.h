@@ -51,6 +51,8 @@ class Store {
   // The objects in a folder, in no order; none if it is missing. Symbolic links within it are left out.
   virtual std::vector<ObjectInfo> list(const std::string& folder, Depth depth) = 0;
   [[nodiscard]] virtual bool is_remote(const std::string& /*uri*/) const { return false; }
+  // Takes the place of any object of that name, durably. In a bucket it is a copy, so a failure may leave both.
+  virtual void move(const std::string& from, const std::string& to);
   // Best effort, and silent: an object left behind wastes space and nothing else.
   virtual void discard(const std::string& uri) noexcept = 0;
   virtual void discard_below(const std::string& prefix) noexcept = 0;
