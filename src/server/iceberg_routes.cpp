@@ -40,7 +40,8 @@ HttpResponse show_config(Call& call) {
 HttpResponse exchange_token(Call& call) {
   std::string body;
   call.request.read_body([&](std::string_view piece) {
-    if ((body += piece).size() > form_bytes_max) throw Error(ErrorKind::too_large, "The form is too large.");
+    body += piece;
+    if (body.size() > form_bytes_max) throw Error(ErrorKind::too_large, "The form is too large.");
   });
   auto form = parse_form(body);
   const bool is_exchange = form["grant_type"] == "urn:ietf:params:oauth:grant-type:token-exchange";
