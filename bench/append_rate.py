@@ -16,7 +16,7 @@ APPENDS, ROWS = 1000, 1000
 WRITERS, APPENDS_AT_ONCE = 8, 400
 BATCH = f"SELECT range AS id, 'name ' || range AS name, range / 7 AS amount FROM range({ROWS})"
 PEER = """
-import sys, time
+import sqlite3, sys, time  # Before PyArrow loads a C++ library that is too old for this SQLite.
 import pyarrow as pa
 from pyiceberg.catalog.sql import SqlCatalog
 folder, appends = sys.argv[1], int(sys.argv[2])
