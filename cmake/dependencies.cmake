@@ -14,3 +14,7 @@ find_package(Threads REQUIRED)
 add_library(duckdb_library INTERFACE)
 target_include_directories(duckdb_library SYSTEM INTERFACE ${toolchain}/duckdb-1.5.1)
 target_link_libraries(duckdb_library INTERFACE duckdb)
+
+add_library(mariadb_library INTERFACE)
+target_link_libraries(mariadb_library INTERFACE ${toolchain}/lib/mariadb/libmariadb.so)
+add_link_options(LINKER:-rpath,${toolchain}/lib/mariadb)

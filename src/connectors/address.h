@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace lochan::connectors {
+
+enum class Product : std::uint8_t { postgres, mysql, sqlite, sql_server, oracle, other_odbc };
+
+// Where a database is, and how to sign in.
+struct Address {
+  // Throws `invalid`, and never quotes the URL. It takes no parameter that names a file or a library to load.
+  static Address from_url(const std::string& url);
+
+  [[nodiscard]] std::string get(const std::string& name, std::string_view fallback = {}) const;
+  [[nodiscard]] std::string shown() const;  // Without credentials.
+
+  Product product = Product::postgres;
+  // host, port, database (a path for SQLite), user, password, connection_string, and the product's own.
+  std::map<std::string, std::string> settings;
+};
+
+}  // namespace lochan::connectors

@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <format>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "base/text.h"
+#include "connectors/source.h"
+
+namespace lochan::connectors {
+namespace {
+
+using iceberg::TypeKind;
+
+// The row is DATA_TYPE, COLUMN_TYPE, NUMERIC_PRECISION and NUMERIC_SCALE.
+SourceColumn mysql_column(const std::string& name, std::span<const Cell> described) {
+  static const std::map<std::string, TypeKind> as_sent{{"tinyint", TypeKind::int32},
+                                                       {"smallint", TypeKind::int32},
+                                                       {"mediumint", TypeKind::int32},
+                                                       {"year", TypeKind::int32},
+                                                       {"int", TypeKind::int32},
+                                                       {"bigint", TypeKind::int64},
+                                                       {"float", TypeKind::float32},
+                                                       {"double", TypeKind::float64},
+                                                       {"date", TypeKind::date},
+                                                       {"datetime", TypeKind::timestamp},
+                                                       {"timestamp", TypeKind::timestamptz},
+                                                       {"char", TypeKind::string},
+                                                       {"varchar", TypeKind::string},
+                                                       {"json", TypeKind::string}};
+  static const std::set<std::string> shapes{"geometry",       "point",           "linestring",   "polygon",
+                                            "multipoint",     "multilinestring", "multipolygon", "geometrycollection",
+                                            "geomcollection", "vector"};
+  const std::string type = to_lower(described[0].text);
+  const bool is_unsigned = described[1].text.contains("unsigned");
+  const auto precision = static_cast<int>(described[2].integer());
+  if ((type == "bigint" && is_unsigned) || (type == "bit" && precision == 64))
+    return {name, *decimal_type(20, 0), "CAST(CAST({} AS UNSIGNED) AS DECIMAL(20))"};
+  if (type == "bit") return {name, {.kind = TypeKind::int64}, "CAST({} AS SIGNED)"};
+  if (type == "int" && is_unsigned) return {name, {.kind = TypeKind::int64}};
+  if (const auto found = as_sent.find(type); found != as_sent.end()) return {name, {.kind = found->second}};
+  if (const auto decimal = decimal_type(precision, static_cast<int>(described[3].integer()));
+      decimal && type == "decimal")
+    return {name, *decimal};
+  if (type.ends_with("text")) return {name, {.kind = TypeKind::string}};
+  if (type.ends_with("blob") || type.ends_with("binary") || shapes.contains(type))
+    return {name, {.kind = TypeKind::binary}};
+  SourceColumn text(name, {.kind = TypeKind::string}, "CAST({} AS CHAR)");
+  // These sort by position but compare by label.
+  if (type == "enum" || type == "set") text.compared = text.selected;
+  return text;
+}
+
+// MySQL cannot hand a snapshot to another session, so every reader takes its own while no table can change.
+class MysqlSource final : public Source {
+ public:
+  explicit MysqlSource(Address address) : address_(std::move(address)) { readers_.push_back(connect(address_)); }
+
+  [[nodiscard]] std::string database() const override { return address_.get("database"); }
+  [[nodiscard]] std::string default_schema() const override { return database(); }
+  [[nodiscard]] bool replaces_readers() const override { return false; }
+
+  std::vector<Table> list_tables() override {
+    std::vector<Table> tables;
+    for (const Row& row : readers_.front()->query(
+             "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, TABLE_ROWS FROM information_schema.TABLES WHERE "
+             "TABLE_SCHEMA NOT IN "
+             "('mysql', 'sys', 'information_schema', 'performance_schema') AND TABLE_TYPE <> 'SEQUENCE'")) {
+      tables.push_back({.schema = row[0].text,
+                        .name = row[1].text,
+                        .from = sql_identifier(row[0].text) + '.' + sql_identifier(row[1].text),
+                        .estimated_rows = row[3].is_null ? std::nullopt : std::optional(row[3].integer()),
+                        .is_view = row[2].text == "VIEW"});
+    }
+    return tables;
+  }
+
+  int freeze(std::vector<Table>& tables, int readers) override {
+    while (std::ssize(readers_) < readers) readers_.push_back(connect(address_));
+    {
+      const auto locks = readers > 1 ? hold_off_writers(tables) : nullptr;
+      if (!locks) readers_.resize(1);
+      for (const auto& reader : readers_) {
+        reader->query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+        reader->query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+      }
+    }
+    describe(tables);
+    return static_cast<int>(readers_.size());
+  }
+
+  std::unique_ptr<Connection> open_reader() override {
+    const std::scoped_lock lock(mutex_);
+    auto reader = std::move(readers_.at(readers_.size() - 1));
+    readers_.pop_back();
+    return reader;
+  }
+
+  std::vector<Chunk> split_physically(Connection& reader, const Table& table, int /*parts*/) override {
+    std::vector<Chunk> chunks;
+    for (const Row& row :
+         reader.query(std::format("SELECT DISTINCT PARTITION_NAME FROM information_schema.PARTITIONS WHERE "
+                                  "TABLE_SCHEMA = {} AND TABLE_NAME = {} AND PARTITION_NAME IS NOT NULL",
+                                  sql_literal(table.schema), sql_literal(table.name)))) {
+      chunks.push_back({.from = std::format("{} PARTITION ({})", table.from, sql_identifier(row[0].text))});
+    }
+    return chunks;
+  }
+
+ private:
+  // The locks last as long as the connection. Writers queue behind a lock that waits, so it does not wait long.
+  std::unique_ptr<Connection> hold_off_writers(const std::vector<Table>& tables) {
+    std::vector<std::string> locks;
+    locks.reserve(tables.size());
+    for (const Table& table : tables) locks.push_back(table.from + " READ");
+    auto holder = connect(address_);
+    try {
+      holder->query("SET SESSION lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, autocommit = 0");
+      holder->query("LOCK TABLES " + join(locks, ", "));
+      return holder;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::invalid) throw;
+      notices.push_back(
+          std::format("One connection reads everything, since several can share a snapshot only after a "
+                      "moment's LOCK TABLES. {}",
+                      error.what()));
+      return nullptr;
+    }
+  }
+
+  void describe(std::vector<Table>& tables) {
+    std::map<std::pair<std::string, std::string>, Table*> by_name;
+    std::set<std::string> schemas;
+    for (Table& table : tables) {
+      by_name[{table.schema, table.name}] = &table;
+      schemas.insert(sql_literal(table.schema));
+    }
+    const std::string among = join(std::vector(schemas.begin(), schemas.end()), ", ");
+    for (const Row& row : readers_.front()->query(std::format(
+             "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, IS_NULLABLE, COLUMN_KEY, DATA_TYPE, COLUMN_TYPE, "
+             "NUMERIC_PRECISION, "
+             "NUMERIC_SCALE FROM information_schema.COLUMNS WHERE TABLE_SCHEMA IN ({}) ORDER BY ORDINAL_POSITION",
+             among))) {
+      const auto found = by_name.find({row[0].text, row[1].text});
+      if (found == by_name.end()) continue;
+      found->second->columns.emplace_back(mysql_column(row[2].text, std::span(row).subspan(5))).is_nullable =
+          row[3].text == "YES";
+      if (row[4].text == "PRI") found->second->primary_key.push_back(row[2].text);
+    }
+    for (const Row& row :
+         readers_.front()->query(std::format("SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME FROM "
+                                             "information_schema.STATISTICS WHERE TABLE_SCHEMA IN ({}) AND "
+                                             "INDEX_NAME = 'PRIMARY' AND SEQ_IN_INDEX = 1",
+                                             among))) {
+      if (const auto found = by_name.find({row[0].text, row[1].text}); found != by_name.end())
+        std::ranges::rotate(found->second->primary_key, std::ranges::find(found->second->primary_key, row[2].text));
+    }
+  }
+
+  Address address_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Connection>> readers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_mysql_source(const Address& address) { return std::make_unique<MysqlSource>(address); }
+
+}  // namespace lochan::connectors

@@ -1,0 +1,130 @@
+#include "connectors/odbc_values.h"
+
+#include <arrow/result.h>
+#include <arrow/util/utf8.h>
+#include <sqlext.h>
+
+#include <format>
+
+#include "base/text.h"
+
+namespace lochan::connectors {
+namespace {
+
+using iceberg::TypeKind;
+
+constexpr std::size_t bound_characters_max = 8000;
+
+bool is_odbc_binary(short type) { return type == SQL_BINARY || type == SQL_VARBINARY || type == SQL_LONGVARBINARY; }
+
+}  // namespace
+
+std::u16string to_utf16(std::string_view text) {
+  auto converted = arrow::util::UTF8StringToUTF16(text);
+  if (!converted.ok()) throw Error(ErrorKind::invalid, "A text for the database is not UTF-8.");
+  return std::move(converted).ValueUnsafe();
+}
+
+std::optional<std::string> from_utf16(std::string_view bytes) {
+  auto converted = arrow::util::UTF16StringToUTF8({reinterpret_cast<const char16_t*>(bytes.data()), bytes.size() / 2});
+  return converted.ok() ? std::optional(std::move(converted).ValueUnsafe()) : std::nullopt;
+}
+
+iceberg::Type odbc_mapping(const OdbcColumn& column) {
+  const std::string name = to_lower(column.type_name);
+  const auto is = [](TypeKind kind) { return iceberg::Type{.kind = kind}; };
+  switch (column.sql_type) {
+    case SQL_BIT:
+      return is(TypeKind::boolean);
+    case SQL_TINYINT:
+    case SQL_SMALLINT:
+      return is(TypeKind::int32);
+    case SQL_INTEGER:
+      return is(name.contains("unsigned") || name == "oid" ? TypeKind::int64 : TypeKind::int32);
+    case SQL_BIGINT:
+      return name.contains("unsigned") ? *decimal_type(20, 0) : is(TypeKind::int64);
+    case SQL_REAL:
+      return is(TypeKind::float32);
+    case SQL_FLOAT:
+    case SQL_DOUBLE:
+      // Oracle's decimals of no fixed scale pass for doubles.
+      return is(name == "number" || column.size == 38 || column.size > 53 ? TypeKind::string : TypeKind::float64);
+    case SQL_DECIMAL:
+    case SQL_NUMERIC:
+      return decimal_type(static_cast<int>(column.size), column.digits).value_or(is(TypeKind::string));
+    case SQL_TYPE_DATE:
+      return is(TypeKind::date);
+    case SQL_TYPE_TIMESTAMP:
+      if (column.digits > 6 || (name.contains("zone") && !name.contains("without"))) return is(TypeKind::string);
+      return is(name == "timestamptz" ? TypeKind::timestamptz : TypeKind::timestamp);
+    default:
+      return is(is_odbc_binary(column.sql_type) ? TypeKind::binary : TypeKind::string);
+  }
+}
+
+OdbcFetch odbc_fetch(const OdbcColumn& column, const iceberg::Type& type) {
+  const bool is_long = column.size == 0 || column.size > bound_characters_max || column.sql_type == SQL_LONGVARCHAR ||
+                       column.sql_type == SQL_WLONGVARCHAR || column.sql_type == SQL_LONGVARBINARY;
+  switch (type.kind) {
+    case TypeKind::boolean:
+      return {SQL_C_BIT, 1};
+    case TypeKind::int32:
+      return {SQL_C_SLONG, 4};
+    case TypeKind::int64:
+      return {SQL_C_SBIGINT, 8};
+    case TypeKind::float32:
+      return {SQL_C_FLOAT, 4};
+    case TypeKind::float64:
+      return {SQL_C_DOUBLE, 8};
+    case TypeKind::decimal:
+      return {SQL_C_CHAR, 128};
+    case TypeKind::binary:
+      return {SQL_C_BINARY, is_long ? 0 : column.size};
+    case TypeKind::string:  // A character may take two units, and a number or a time more than its size.
+      return {SQL_C_WCHAR, is_long ? 0 : (column.size + 96) * 4};
+    default:
+      return {SQL_C_TYPE_TIMESTAMP, sizeof(SQL_TIMESTAMP_STRUCT)};
+  }
+}
+
+void add_odbc_value(RowSink& sink, parquet::Column& column, std::string_view bytes) {
+  switch (column.type.kind) {
+    case TypeKind::decimal:
+      sink.add_decimal_text(column, bytes);
+      break;
+    case TypeKind::binary:
+      column.add_text(bytes);
+      break;
+    case TypeKind::string:
+      if (const auto text = from_utf16(bytes)) {
+        column.add_text(*text);
+      } else {
+        sink.add_misfit(column, "text that is not Unicode");
+      }
+      break;
+    case TypeKind::date:
+    case TypeKind::timestamp:
+    case TypeKind::timestamptz: {
+      const auto time = parquet::load<SQL_TIMESTAMP_STRUCT>(bytes.data());
+      sink.add_civil(column,
+                     {time.year, time.month, time.day, time.hour, time.minute, time.second, time.fraction / 1000});
+      break;
+    }
+    default:
+      column.values.append({bytes.data(), column.width});
+  }
+}
+
+std::string odbc_literal(const Connection& connection, short sql_type, const std::string& text) {
+  if (sql_type == SQL_TYPE_DATE) return std::format("{{d {}}}", sql_literal(text));
+  if (sql_type == SQL_TYPE_TIMESTAMP) {
+    if (connection.product == Product::sql_server) return std::format("CAST({} AS datetime2)", sql_literal(text));
+    return "TIMESTAMP " + sql_literal(text);
+  }
+  if (is_odbc_binary(sql_type) && connection.product == Product::sql_server && from_hex(text)) return "0x" + text;
+  const bool is_number =
+      (sql_type >= SQL_NUMERIC && sql_type <= SQL_DOUBLE) || sql_type == SQL_BIGINT || sql_type == SQL_TINYINT;
+  return is_number && parse_real(text) ? text : connection.text_literal(text);
+}
+
+}  // namespace lochan::connectors

@@ -1,0 +1,225 @@
+#include <algorithm>
+#include <format>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "connectors/source.h"
+
+namespace lochan::connectors {
+namespace {
+
+using iceberg::TypeKind;
+
+constexpr const char* begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
+// A row keeps only 32 bits of its transaction's id, which compare well up to twice this far apart.
+constexpr std::int64_t comparable_transactions = 1'000'000'000;
+
+// The estimate goes by the pages that a table has now, since it may never have been analysed.
+constexpr const char* postgres_tables = R"(
+WITH sized AS (
+  SELECT oid, CASE WHEN relispartition THEN pg_partition_root(oid)::oid END AS root,
+         pg_relation_size(oid) / current_setting('block_size')::int
+           * CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages ELSE 50 END AS rows
+  FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't' AND relispopulated),
+below AS (SELECT root, sum(rows) AS rows FROM sized GROUP BY root)
+SELECT nspname, relname, c.oid, sized.root, relkind, coalesce(below.rows, sized.rows)::bigint,
+       has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')
+FROM pg_class AS c JOIN sized USING (oid) JOIN pg_namespace AS n ON n.oid = relnamespace
+LEFT JOIN below ON below.root = c.oid
+WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'
+  AND NOT (relkind = 'v' AND EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND deptype = 'e')))";
+
+// A domain counts as the type beneath it.
+constexpr std::string_view postgres_columns = R"(
+WITH RECURSIVE typed AS (
+  SELECT attrelid, attnum, attname, attnotnull, atttypid AS type, atttypmod AS modifier
+  FROM pg_attribute WHERE attrelid = ANY('{{{}}}') AND attnum > 0 AND NOT attisdropped
+  UNION ALL
+  SELECT attrelid, attnum, attname, attnotnull, typbasetype, greatest(modifier, typtypmod)
+  FROM typed JOIN pg_type AS t ON t.oid = type AND typtype = 'd')
+SELECT attrelid, attnum, attname, attnotnull, CASE WHEN typnamespace = 11 THEN typname END, modifier,
+       attnum = ANY(conkey)
+FROM typed JOIN pg_type AS t ON t.oid = type AND typtype <> 'd'
+LEFT JOIN pg_constraint ON conrelid = attrelid AND contype = 'p'
+ORDER BY attrelid, attnum)";
+
+SourceColumn postgres_column(const std::string& name, const std::string& type, std::int64_t modifier, int money_scale) {
+  static const std::map<std::string, TypeKind> as_sent{
+      {"bool", TypeKind::boolean},        {"int2", TypeKind::int32},
+      {"int4", TypeKind::int32},          {"int8", TypeKind::int64},
+      {"float4", TypeKind::float32},      {"float8", TypeKind::float64},
+      {"date", TypeKind::date},           {"time", TypeKind::time},
+      {"timestamp", TypeKind::timestamp}, {"timestamptz", TypeKind::timestamptz},
+      {"uuid", TypeKind::uuid},           {"bytea", TypeKind::binary},
+      {"text", TypeKind::string},         {"varchar", TypeKind::string},
+      {"bpchar", TypeKind::string}};
+  if (const auto found = as_sent.find(type); found != as_sent.end()) return {name, {.kind = found->second}};
+  if (type == "oid") return {name, {.kind = TypeKind::int64}, "{}::int8"};
+  if (type == "money") return {name, *decimal_type(19, money_scale), "{}::numeric"};
+  if (type == "numeric" && modifier >= 4) {
+    // The precision is in the high half, and the scale is the low 11 bits with their sign.
+    const auto packed = static_cast<int>(modifier - 4);
+    if (const auto decimal = decimal_type(packed >> 16, ((packed & 0x7ff) ^ 1024) - 1024)) return {name, *decimal};
+  }
+  return {name, {.kind = TypeKind::string}, "{}::text"};
+}
+
+// One connection holds the snapshot and the tables' locks, and reads nothing: an error would end its transaction.
+class PostgresSource final : public Source {
+ public:
+  PostgresSource(Address address, std::string snapshot)
+      : address_(std::move(address)), holder_(connect(address_)), snapshot_(std::move(snapshot)) {
+    const Row row =
+        holder_->query("SELECT current_database(), current_setting('server_version_num'), scale(0::money::numeric)")
+            .at(0);
+    database_ = row[0].text;
+    scans_page_ranges_ = row[1].integer() >= 140'000;
+    money_scale_ = static_cast<int>(row[2].integer());
+  }
+
+  [[nodiscard]] std::string database() const override { return database_; }
+  [[nodiscard]] std::string default_schema() const override { return "public"; }
+  [[nodiscard]] std::string horizon() const override { return std::to_string(horizon_); }
+
+  std::vector<Table> list_tables() override {
+    std::vector<Table> tables;
+    for (const Row& row : holder_->query(postgres_tables)) {
+      const std::string& kind = row[4].text;
+      const bool is_view = kind == "v" || kind == "f";
+      // A table that inherits is copied under its own name.
+      tables.push_back({.schema = row[0].text,
+                        .name = row[1].text,
+                        .from = std::format("{}{}.{}", kind == "r" ? "ONLY " : "", sql_identifier(row[0].text),
+                                            sql_identifier(row[1].text)),
+                        .id = row[2].text,
+                        .parent_id = row[3].text,
+                        .estimated_rows = is_view ? std::nullopt : std::optional(row[5].integer()),
+                        .is_view = is_view});
+      if (row[6].text == "t" && (kind == "r" || kind == "p")) lockable_.insert(row[2].text);
+    }
+    return tables;
+  }
+
+  int freeze(std::vector<Table>& tables, int readers) override {
+    begin(tables);
+    const Row row = holder_->query("SELECT txid_snapshot_xmin(txid_current_snapshot()), pg_export_snapshot()").at(0);
+    horizon_ = row[0].integer();
+    snapshot_ = row[1].text;
+    describe(tables);
+    return readers;
+  }
+
+  std::unique_ptr<Connection> open_reader() override {
+    auto reader = connect(address_);
+    reader->query(begin_reading);
+    try {
+      reader->query("SET TRANSACTION SNAPSHOT " + sql_literal(snapshot_));
+    } catch (const Error& error) {
+      throw Error(ErrorKind::unreachable, std::format("The run's snapshot has ended. {}", error.what()),
+                  "Run it again. Behind a pooler or a balancer, connect to the server itself.");
+    }
+    return reader;
+  }
+
+  // The same ranges of pages serve every partition.
+  std::vector<Chunk> split_physically(Connection& reader, const Table& table, int parts) override {
+    if (table.is_view || !scans_page_ranges_) return {};
+    const std::int64_t pages =
+        reader
+            .value(std::format("SELECT max(pg_relation_size(relid)) / current_setting('block_size')::int FROM (SELECT "
+                               "relid FROM pg_partition_tree({0}) UNION SELECT {0}::regclass) AS parts",
+                               table.id))
+            .integer();
+    std::vector<std::string> bounds;
+    for (int part = 1; part < parts; ++part) bounds.push_back(std::format("'({},0)'", pages * part / parts));
+    std::vector<Chunk> chunks = chunks_between("ctid", bounds);
+    // A test for NULL would keep the planner from a range scan.
+    if (!bounds.empty()) chunks.front().condition = "ctid < " + bounds.front();
+    return chunks;
+  }
+
+  // A frozen row of long ago may pass too, which costs only a second look at it.
+  [[nodiscard]] std::optional<std::string> written_since(const Table& table,
+                                                         const std::string& horizon) const override {
+    const auto earlier = parse_integer(horizon);
+    if (table.is_view || !earlier || *earlier > horizon_ || horizon_ - *earlier > comparable_transactions)
+      return std::nullopt;
+    return std::format("age(xmin) <= (SELECT age('{}'::xid))", static_cast<std::uint32_t>(*earlier));
+  }
+
+ private:
+  // To a snapshot from before, a table that was truncated or rewritten looks empty. So the locks come first.
+  void begin(const std::vector<Table>& tables) {
+    std::vector<std::string> locked;
+    for (const Table& table : tables) {
+      if (lockable_.contains(table.id)) locked.push_back(table.from);
+    }
+    holder_->query(begin_reading);
+    if (!locked.empty()) holder_->query(std::format("LOCK TABLE {} IN ACCESS SHARE MODE", join(locked, ", ")));
+    if (snapshot_.empty()) return;
+    try {
+      holder_->query("SET TRANSACTION SNAPSHOT " + sql_literal(std::exchange(snapshot_, {})));
+      if (!has_changed_since_snapshot(tables)) return;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::invalid) throw;
+    }
+    notices.emplace_back("The snapshot of the run's other tables no longer serves, so this one is read as of now.");
+    holder_->query("ROLLBACK");
+    begin(tables);
+  }
+
+  // A borrowed snapshot is older than our locks. It still sees the catalog's rows that were replaced meanwhile.
+  bool has_changed_since_snapshot(const std::vector<Table>& tables) {
+    return std::ranges::any_of(tables, [&](const Table& table) {
+      return holder_
+                 ->value(std::format("SELECT bool_and(c.oid IS NOT NULL AND relfilenode = "
+                                     "coalesce(pg_relation_filenode(relid), 0) AND NOT EXISTS "
+                                     "(SELECT FROM pg_attribute AS a WHERE attrelid = relid AND a.xmax::text <> '0')) "
+                                     "FROM (SELECT relid FROM "
+                                     "pg_partition_tree({0}) UNION SELECT {0}::regclass) AS parts LEFT JOIN pg_class "
+                                     "AS c ON c.oid = relid",
+                                     table.id))
+                 .text != "t";
+    });
+  }
+
+  void describe(std::vector<Table>& tables) {
+    std::map<std::string, Table*> by_id;
+    std::vector<std::string> ids;
+    for (Table& table : tables) by_id[ids.emplace_back(table.id)] = &table;
+    for (const Row& row : holder_->query(std::format(postgres_columns, join(ids, ",")))) {
+      Table& table = *by_id.at(row[0].text);
+      SourceColumn& column =
+          table.columns.emplace_back(postgres_column(row[2].text, row[4].text, row[5].integer(), money_scale_));
+      column.number = static_cast<int>(row[1].integer());
+      column.is_nullable = row[3].text != "t";
+      if (row[6].text == "t") table.primary_key.push_back(column.name);
+    }
+  }
+
+  Address address_;
+  std::unique_ptr<Connection> holder_;
+  std::string snapshot_;
+  std::string database_;
+  std::set<std::string> lockable_;
+  std::int64_t horizon_ = 0;  // Every transaction below it had ended.
+  int money_scale_ = 2;
+  bool scans_page_ranges_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Connection> hold_postgres_snapshot(const Address& address, Seconds limit, std::string& snapshot) {
+  auto holder = connect(address);
+  holder->query(std::format("SET idle_in_transaction_session_timeout = '{:.0f}s'", limit.count()));
+  holder->query(begin_reading);
+  snapshot = holder->value("SELECT pg_export_snapshot()").text;
+  return holder;
+}
+
+std::unique_ptr<Source> open_postgres_source(const Address& address, const std::string& snapshot) {
+  return std::make_unique<PostgresSource>(address, snapshot);
+}
+
+}  // namespace lochan::connectors

@@ -1,0 +1,1 @@
+lochan_library(parquet USES base storage iceberg LINKS arrow zstd)
