@@ -16,6 +16,7 @@
 #include "catalog/versions.h"
 #include "iceberg/commit.h"
 #include "iceberg/snapshot_writer.h"
+#include "storage/joint_flush.h"
 
 namespace lochan::catalog {
 namespace {
@@ -182,10 +183,19 @@ void commit(Lake& lake, const Actor& actor, std::span<const TableCommit> commits
     lake.metastore.read([&](Transaction& transaction) {
       for (const TableCommit& each : commits) currents.push_back(check_writable(transaction, actor, each.target));
     });
-    for (const auto& [each, current] : std::views::zip(commits, currents)) {
-      Version& version = versions.emplace_back(next_version(lake, actor, each, current));
-      set_state(version.columns, each.target, current, each.change);
-      if (!current) version.columns["retention"] = each.target.retention;
+    const auto write_versions = [&] {
+      for (const auto& [each, current] : std::views::zip(commits, currents)) {
+        Version& version = versions.emplace_back(next_version(lake, actor, each, current));
+        set_state(version.columns, each.target, current, each.change);
+        if (!current) version.columns["retention"] = each.target.retention;
+      }
+    };
+    if (commits.size() == 1) {
+      write_versions();
+    } else {
+      storage::JointFlush files;
+      files.gather(write_versions);
+      files.flush();
     }
     lake.metastore.write([&](Transaction& transaction) {
       for (const auto& [each, current, version] : std::views::zip(commits, currents, versions)) {

@@ -31,6 +31,7 @@ class Lake {
 
   // Makes this server's commits to one table take turns. Correctness rests on the metastore, not on this.
   std::mutex& commit_mutex(const TableName& name);
+  [[nodiscard]] const access::MasterKey& master_key() const { return master_key_; }
 
   metastore::Metastore& metastore;
   storage::Mounts& store;

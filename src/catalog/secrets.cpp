@@ -96,10 +96,10 @@ Json rotate_secret(Transaction& transaction, const Actor& actor, const access::M
 Json bind_secret(Transaction& transaction, const Actor& actor, const std::string& name, const Json& request) {
   const Json row = require_secret(transaction, actor, name);
   const std::string& use = text_of(request, "use");
-  if (use != "environment" && use != "repository" && use != "package_index") {
-    throw Error(ErrorKind::invalid, "A secret's use is environment, repository or package_index.");
+  if (use != "environment" && use != "repository" && use != "package_index" && use != "connection") {
+    throw Error(ErrorKind::invalid, "A secret's use is environment, connection, repository or package_index.");
   }
-  const std::string target = use == "environment" ? "" : text_of(request, "use_target");
+  const std::string target = use == "environment" || use == "connection" ? "" : text_of(request, "use_target");
   if (use == "package_index")
     throw Error(ErrorKind::not_found, std::format("There is no package index {}.", excerpt(target)));
   if (use == "repository" && transaction.row("SELECT id FROM repositories WHERE name = ?1", {target}).is_null()) {
@@ -119,6 +119,17 @@ Json open_environment_secret(Transaction& transaction, const Environment& enviro
   if (text_or(row, "use", "environment") != "environment") {
     throw Error(ErrorKind::conflict, std::format("The secret '{}' is bound to another use.", name),
                 "Bind it to the environment with `lochan secret bind`.");
+  }
+  return parse_json(key.open(row["sealed"], binding_of(owner, row)));
+}
+
+Json open_connection_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
+                            const std::string& name) {
+  const Actor owner{.environment = environment};
+  const Json row = require_secret(transaction, owner, name);
+  if (text_or(row, "use") != "connection") {
+    throw Error(ErrorKind::conflict, std::format("The secret '{}' is not bound to connections.", name),
+                std::format("Bind it with `lochan secret bind {} --connection`.", name));
   }
   return parse_json(key.open(row["sealed"], binding_of(owner, row)));
 }

@@ -18,6 +18,9 @@ Json bind_secret(Transaction& transaction, const Actor& actor, const std::string
 // The values, for the environment's own use. Throws if the secret is bound to another.
 Json open_environment_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
                              const std::string& name);
+// The same for a source database, to which it must be bound.
+Json open_connection_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
+                            const std::string& name);
 void revoke_secret(Transaction& transaction, const Actor& actor, const std::string& name);
 
 }  // namespace lochan::catalog

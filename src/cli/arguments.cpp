@@ -39,7 +39,8 @@ Error unknown_command(const Command& group, std::string_view word) {
 
 Error unexpected_word(const Command& command, std::string_view word) {
   const auto shown = [&](std::string_view text) {
-    return takes_secrets(command) ? "(not shown, since it may be part of a secret)" : excerpt(text);
+    return takes_secrets(command) || text.contains("://") ? "(not shown, since it may be part of a secret)"
+                                                          : excerpt(text);
   };
   if (word.size() < 2 || !word.starts_with('-')) {
     return usage_error(std::format("`{}` takes no further argument {}.", full_name(command), shown(word)),
@@ -107,7 +108,7 @@ std::vector<std::string> checked_values(const Option& option, const std::vector<
 }
 
 CLI::Option* declare(CLI::App& parser, const Option& option) {
-  const std::string name(option.name);
+  const std::string name = std::format("{}{}{}", option.name, option.alias.empty() ? "" : ",", option.alias);
   if (option.type == Option::Type::flag) return parser.add_flag(name)->disable_flag_override();
   CLI::Option* declared = parser.add_option(name)->expected(1)->allow_extra_args(false);
   return option.is_argument() ? declared : declared->take_all();

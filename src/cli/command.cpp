@@ -10,6 +10,11 @@
 
 namespace lochan::cli {
 
+Option&& Option::also(std::string_view other_name) && {
+  alias = other_name;
+  return std::move(*this);
+}
+
 Option&& Option::required() && {
   is_required = true;
   return std::move(*this);
@@ -115,10 +120,10 @@ Commands operator+(Commands first, Commands second) {
 }
 
 const Commands& all_commands() {
-  static const Commands commands = query_commands() + load_commands() + catalog_commands() + care_commands() +
-                                   discovery_commands() + repository_commands() + run_commands() + deploy_commands() +
-                                   identity_commands() + access_commands() + secret_commands() + audit_commands() +
-                                   account_commands() + server_commands() +
+  static const Commands commands = query_commands() + load_commands() + ingest_commands() + sync_commands() +
+                                   catalog_commands() + care_commands() + discovery_commands() + repository_commands() +
+                                   run_commands() + deploy_commands() + identity_commands() + access_commands() +
+                                   secret_commands() + audit_commands() + account_commands() + server_commands() +
                                    Commands{{.words = "reference",
                                              .summary = "Print the reference page of all commands.",
                                              .run = [](Context& /*context*/) { print(reference_page()); },

@@ -22,6 +22,7 @@ struct Option {
   enum class Type : std::uint8_t { flag, text, secret, integer, seconds, duration, local_time, utc_time };
 
   std::string_view name;
+  std::string_view alias;  // Another name, such as "-a".
   std::string_view placeholder;
   std::string_view help;
   Type type = Type::text;
@@ -36,6 +37,7 @@ struct Option {
 
   [[nodiscard]] bool is_argument() const { return !name.starts_with('-'); }
 
+  Option&& also(std::string_view other_name) &&;
   Option&& required() &&;
   Option&& optional() &&;
   Option&& repeatable() &&;
@@ -62,6 +64,7 @@ Option limit_option();
 Option cursor_option();
 Option repository_argument();
 Options break_glass_options();
+Options checking_options(bool has_underscores);  // Of a copy from a database.
 
 Options operator+(Options first, const Options& second);
 
@@ -94,6 +97,8 @@ Commands operator+(Commands first, Commands second);
 // Each file in commands/ declares one subject.
 Commands query_commands();
 Commands load_commands();
+Commands ingest_commands();
+Commands sync_commands();
 Commands catalog_commands();
 Commands care_commands();
 Commands repository_commands();
@@ -106,6 +111,9 @@ Commands secret_commands();
 Commands audit_commands();
 Commands account_commands();
 Commands server_commands();
+
+// Turns LakeXpress's other spellings of a `sync` command into ours.
+std::vector<std::string> with_usual_sync_words(std::span<const std::string> given);
 
 const Commands& all_commands();
 

@@ -17,6 +17,8 @@ namespace lochan::cli {
 // What a command works with: its arguments, the instance, and the output mode.
 class Context {
  public:
+  std::span<const std::string> typed;  // The whole command line.
+  Handler standalone;                  // Set in lochand, for the commands that it carries out.
   Arguments global;
   Arguments arguments;
   bool is_json = false;

@@ -55,6 +55,7 @@ Failure Failure::current() {
 }
 
 std::string_view Failure::type() const {
+  if (!type_.empty()) return type_;
   switch (exit_) {
     case Exit::usage:
       return "UsageError";

@@ -29,7 +29,8 @@ enum class Exit : std::uint8_t {
 // An error whose exit code is settled. The kind alone does not settle it: a full disk is 8 here and 11 on the server.
 class Failure : public Error {
  public:
-  Failure(Exit exit, const Error& error) : Error(error), exit_(exit) {}
+  // `type` is a literal, for an exit code that is not one of these.
+  Failure(Exit exit, const Error& error, std::string_view type = {}) : Error(error), exit_(exit), type_(type) {}
 
   static Failure local(const Error& error);
   static Failure remote(const Error& error);
@@ -45,6 +46,7 @@ class Failure : public Error {
 
  private:
   Exit exit_;
+  std::string_view type_;
 };
 
 inline Error usage_error(const std::string& message, std::string hint = {}) {

@@ -68,7 +68,8 @@ struct Entry {
 
 std::string term_of(const Option& option) {
   if (option.is_argument()) return to_upper(option.name);
-  return option.placeholder.empty() ? std::string(option.name) : std::format("{} {}", option.name, option.placeholder);
+  return std::format("{}{}{}{}{}", option.name, option.alias.empty() ? "" : ", ", option.alias,
+                     option.placeholder.empty() ? "" : " ", option.placeholder);
 }
 
 Entry entry_of(const Option& option) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include <unistd.h>
 #include "base/json.h"
 #include "base/variables.h"
 #include "base/version.h"
@@ -50,11 +51,14 @@ void dispatch(Context& context, std::span<const std::string> words) {
   context.is_json = setting("OUTPUT") == "json";  // For an error in the global options.
   context.global = parse_global_options(words);
   context.is_json = wants_json(context.global);
-  if (context.global.has("--version")) {
+  const std::vector<std::string> usual = with_usual_sync_words(words);
+  const bool asks_sync_version =
+      usual.size() == 2 && usual[0] == "sync" && (usual[1] == "-v" || usual[1] == "--version");
+  if (context.global.has("--version") || asks_sync_version) {
     show_versions(context);
     return;
   }
-  context.arguments = context.global.wants_help ? context.global : parse_command(words);
+  context.arguments = context.global.wants_help ? context.global : parse_command(usual);
   const Command& command = *context.arguments.command;
   if (context.arguments.wants_help) {
     print(help_text(command, output_screen()));
@@ -75,13 +79,25 @@ std::vector<std::string> take_words(std::span<char*> arguments) {
   bool is_secret = false;
   for (std::size_t i = 0; i < words.size(); ++i) {
     is_secret = is_secret || words[i] == "--value" || words[i].starts_with("--value=");
-    if (is_secret) std::fill_n(arguments[i], words[i].size(), '\0');
+    const bool has_password = words[i].contains("://") && (words[i].contains('@') || words[i].contains("password="));
+    if (is_secret || has_password) std::fill_n(arguments[i], words[i].size(), '\0');
   }
   return words;
 }
 
-int run_program(std::span<const std::string> words) {
+void run_daemon(std::vector<std::string> arguments) {
+  const std::string daemon = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "lochand";
+  arguments.insert(arguments.begin(), daemon);
+  std::vector<char*> pointers(arguments.size() + 1);
+  std::ranges::transform(arguments, pointers.begin(), [](std::string& word) { return word.data(); });
+  ::execv(daemon.c_str(), pointers.data());
+  throw Error(ErrorKind::config, system_failure("run", daemon).what(), "Install lochand in the same folder as lochan.");
+}
+
+int run_program(std::span<const std::string> words, Handler standalone) {
   Context context;
+  context.typed = words;
+  context.standalone = std::move(standalone);
   try {
     dispatch(context, words);
     return static_cast<int>(context.exit);

@@ -3,13 +3,18 @@
 #include <span>
 #include <string>
 #include <vector>
+#include "cli/command.h"
 
 namespace lochan::cli {
 
-// Copies the process's arguments, and blanks them from the first --value on, so that no process listing shows a secret.
+// Copies the process's arguments, and blanks any URL with a password and all from the first --value on, so that no
+// process listing shows a secret.
 std::vector<std::string> take_words(std::span<char*> arguments);
 
 // Runs one command line, given without the program's name, and returns the exit code.
-int run_program(std::span<const std::string> words);
+int run_program(std::span<const std::string> words, Handler standalone = {});
+
+// Becomes the lochand beside this program.
+[[noreturn]] void run_daemon(std::vector<std::string> arguments);
 
 }  // namespace lochan::cli

@@ -16,7 +16,7 @@
 namespace lochan::cli {
 namespace {
 
-constexpr std::string_view wipe_line = "\r\x1b[K";
+constexpr std::string_view wipe_line = "\r\x1b[K\x1b[J";
 constexpr std::size_t bar_width = 24;
 constexpr Seconds redraw_interval{0.08};
 constexpr std::size_t input_bytes_max = std::size_t{16} << 20U;
@@ -166,6 +166,20 @@ void Progress::show(std::string_view label, std::optional<double> fraction, std:
   // A line that reached the edge would wrap, and could not be wiped.
   const std::size_t width = message_screen().width;
   write_all(STDERR_FILENO, std::format("\r{}\x1b[K", wrapped(line, (width > 1 ? width : 80) - 1).front()));
+  bar_is_drawn = true;
+}
+
+// The cursor goes back to the first line, from where the rest is wiped.
+void Progress::show_lines(std::span<const std::string> lines) {
+  constexpr std::size_t lines_max = 12;
+  if (!is_visible() || elapsed() < next_draw_) return;
+  next_draw_ = elapsed() + redraw_interval;
+  const std::size_t width = message_screen().width;
+  std::vector<std::string> fitted;
+  for (const std::string& line : lines.first(std::min(lines.size(), lines_max)))
+    fitted.emplace_back(wrapped(escaped(line), (width > 1 ? width : 80) - 1).front());
+  write_all(STDERR_FILENO, std::format("{}{}{}", wipe_line, join(fitted, "\n"),
+                                       fitted.size() > 1 ? std::format("\x1b[{}A", fitted.size() - 1) : ""));
   bar_is_drawn = true;
 }
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <span>
 #include "base/clock.h"
 #include "cli/table.h"
 
@@ -57,6 +58,7 @@ class Progress {
   static bool is_visible();
 
   void show(std::string_view label, std::optional<double> fraction, std::string_view detail);
+  void show_lines(std::span<const std::string> lines);
   void show_bytes(std::string_view label, std::uint64_t done, std::optional<std::uint64_t> total);
 
   // After other output has wiped the bar.

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "cli/copy_report.h"
 
 namespace lochan::cli {
 namespace {
@@ -74,6 +75,8 @@ Json Waiter::finish(const WorkKind& kind, Json status) {
     const bool is_queued = status_of(status) == "queued";
     if (!context_.is_json) notice.update(status);
     const Json& fraction = field(status, "progress");
+    if (const Json& copying = field(status, "copying"); !copying.is_null())
+      progress.show_lines(progress_lines(copying));
     progress.show(is_queued ? "Queued" : kind.label,
                   fraction.is_number() ? std::optional(fraction.get<double>()) : std::nullopt,
                   duration_text(progress.elapsed()));

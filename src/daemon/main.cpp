@@ -9,9 +9,12 @@
 #include "base/text.h"
 #include "base/variables.h"
 #include "base/version.h"
+#include "cli/program.h"
 #include "daemon/local.h"
+#include "daemon/sync_commands.h"
 #include "protocol/local_instance.h"
 #include "server/routes.h"
+#include "storage/shutdown.h"
 #include "worker/worker.h"
 
 namespace lochan::daemon {
@@ -60,6 +63,8 @@ void run(std::span<char*> words) {
     start_local(words.subspan(1));
   } else if (command == "worker") {
     prctl(PR_SET_NAME, "lochand");  // Started through /proc/self/exe, it would be listed as "exe".
+    // The database clients would lend these to every user's ingest.
+    for (const char* name : {"PGPASSWORD", "PGSERVICE", "MYSQL_PWD"}) ::unsetenv(name);
     Options options = read_options(words.subspan(1), {"--url", "--id", "--spill-dir"});
     if (options.size() != 3) throw usage();
     worker::run({.id = options["--id"], .server_url = options["--url"], .token = setting("WORKER__TOKEN").value_or("")},
@@ -79,18 +84,26 @@ int exit_code(ErrorKind kind) {
   return kind == ErrorKind::config || kind == ErrorKind::storage ? 3 : 1;
 }
 
+int run_and_report(std::span<char*> words) {
+  if (!words.empty() && std::string_view(words.front()) == "standalone")
+    return cli::run_program(std::vector<std::string>(words.begin() + 1, words.end()), run_sync_command);
+  try {
+    run(words);
+    return 0;
+  } catch (...) {
+    const Error error = current_error();
+    std::println(stderr, "Error: {}", error.what());
+    if (!error.hint().empty()) std::println(stderr, "Hint: {}", error.hint());
+    return exit_code(error.kind());
+  }
+}
+
 }  // namespace
 }  // namespace lochan::daemon
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if the error cannot be printed.
   std::signal(SIGPIPE, SIG_IGN);
-  try {
-    lochan::daemon::run(std::span(argv, argc).subspan(1));
-    return 0;
-  } catch (...) {
-    const lochan::Error error = lochan::current_error();
-    std::println(stderr, "Error: {}", error.what());
-    if (!error.hint().empty()) std::println(stderr, "Hint: {}", error.hint());
-    return lochan::daemon::exit_code(error.kind());
-  }
+  const int code = lochan::daemon::run_and_report(std::span(argv, argc).subspan(1));
+  lochan::storage::close_cloud_libraries();
+  return code;
 }

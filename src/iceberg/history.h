@@ -12,6 +12,8 @@ namespace lochan::iceberg {
 
 // Marks a snapshot of ours that only adds rows, and did not read the table to choose them.
 inline constexpr const char* blind_append_key = "lochan.blind-append";
+// How far the rows have followed their source database. Our snapshots inherit it until the rows are replaced.
+inline constexpr const char* source_position_key = "lochan.source-position";
 
 // The snapshot and its ancestors, newest first.
 std::vector<const Snapshot*> ancestry(const TableMetadata& table, const Snapshot* snapshot);

@@ -8,6 +8,7 @@
 #include <array>
 #include "base/error.h"
 #include "base/ids.h"
+#include "iceberg/history.h"
 #include "iceberg/partition_values.h"
 
 namespace lochan::iceberg {
@@ -228,6 +229,8 @@ class SnapshotWriter {
       result[std::format("{}-{}", prefix, name)] = std::to_string(value);
     };
     result["operation"] = operation(change.kind);
+    if (parent_ != nullptr && change.kind != WriteKind::replace && parent_->summary.contains(source_position_key))
+      result.try_emplace(source_position_key, parent_->summary.at(source_position_key));
     for (const auto& [name, when_removed, count] : summary_keys) {
       if (added_.*count > 0) set("added", name, added_.*count);
       if (removed_.*count > 0) set(when_removed, name, removed_.*count);

@@ -49,6 +49,15 @@ Json failure_of(const Error& error) {
   return described;
 }
 
+Json source_failure(const Error& error) {
+  const ErrorKind kind = error.kind();
+  if (kind != ErrorKind::invalid && kind != ErrorKind::schema_mismatch && kind != ErrorKind::not_found &&
+      kind != ErrorKind::unreachable)
+    return failure_of(error);
+  return failure("source_failed", "The source's table could not be copied.",
+                 error.hint().empty() ? "See the task's error." : error.hint());
+}
+
 Json check_failure(bool found_rows) {
   return found_rows ? failure("check_blocked", "A check found bad rows.", "See them with `lochan check rows`.")
                     : failure("check_error", "A check could not be run.", "Correct the check's SQL and run again.");

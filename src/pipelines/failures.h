@@ -7,6 +7,7 @@
 namespace lochan::pipelines {
 
 Json failure_of(const Error& error);
+Json source_failure(const Error& error);  // The same for a task that copies from a database.
 Json check_failure(bool found_rows);
 Json upstream_failure();
 

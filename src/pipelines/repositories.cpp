@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/names.h"
+#include "base/paths.h"
 #include "base/text.h"
 
 namespace lochan::pipelines {
@@ -38,11 +39,7 @@ std::string allowed_repository_path(const Settings& settings, const std::string&
   }
   std::error_code ignored;
   const fs::path path = fs::weakly_canonical(given, ignored);
-  const bool is_allowed = std::ranges::any_of(settings.repository_roots, [&](const fs::path& root) {
-    const fs::path below = path.lexically_relative(fs::weakly_canonical(root, ignored));
-    return !below.empty() && *below.begin() != "..";
-  });
-  if (!is_allowed) {
+  if (!is_within_any(path, settings.repository_roots)) {
     throw Error(ErrorKind::invalid,
                 std::format("{} is outside the folders that may hold repositories: {}.", url,
                             dump_json(settings.repository_roots)),

@@ -110,6 +110,7 @@ Json task_spec(const std::string& id, const std::string& repository, const proje
   for (const project::Check* check : planned.checks) spec["checks"].push_back(project::to_json(*check));
   if (planned.asset == nullptr) return spec;
   spec["asset"] = project::to_json(*planned.asset);
+  if (planned.asset->is_copied()) spec["context"]["connection"] = pick(spec["asset"]["source"], {"secret"});
   spec["context"]["target"] = catalog::WriteTarget{.name = TableName::parse(planned.name),
                                                    .written_by = id,
                                                    .creates_namespace = true,
@@ -131,7 +132,8 @@ Seconds retry_delay(const Json& task, ErrorKind kind) {
 
 void end_failed_attempt(RunProgress& run, const queue::Work& work, const Json& task, const Error& error) {
   run.note(work.id, std::format("Error: {}", error.what()));
-  Json columns = {{"error_message", error.what()}, {"failure", failure_of(error)}};
+  Json columns = {{"error_message", error.what()},
+                  {"failure", work.context.contains("connection") ? source_failure(error) : failure_of(error)}};
   if (work.cancel_requested) {
     run.cancel(work.id);
   } else if (is_transient(error.kind()) && task["attempt"] < task["max_attempts"]) {
@@ -149,18 +151,29 @@ void add_tasks(Transaction& transaction, const Actor& actor, const Settings& set
   RunProgress run(transaction, actor, run_id);
   const project::Asset defaults;
   std::map<std::string, std::string> ids;
+  const auto secret_of = [](const project::PlannedTask& planned) {
+    return planned.asset != nullptr && planned.asset->is_copied() ? text_of(parse_json(planned.asset->source), "secret")
+                                                                  : "";
+  };
+  std::map<std::string, int> tasks_by_secret;
+  for (const project::PlannedTask& planned : plan) ++tasks_by_secret[secret_of(planned)];
   for (const project::PlannedTask& planned : plan) {
     const std::string& id = ids[planned.name] = new_id();
     const project::Asset& asset = planned.asset != nullptr ? *planned.asset : defaults;
+    Json spec = task_spec(id, repository, planned);
+    if (asset.is_copied()) spec["tasks_of_source"] = tasks_by_secret[secret_of(planned)];
+    const char* kind = asset.is_copied() ? "ingest" : "sql";
     transaction.insert("tasks", {{"id", id},
                                  {"run_id", run_id},
                                  {"asset", planned.name},
-                                 {"kind", planned.asset != nullptr ? "sql" : "source_check"},
+                                 {"kind", planned.asset != nullptr ? kind : "source_check"},
                                  {"status", "pending"},
                                  {"blockers", planned.after.size()},
                                  {"max_attempts", asset.retries + 1},
-                                 {"timeout_seconds", asset.timeout_seconds.value_or(settings.query_timeout.count())},
-                                 {"spec", task_spec(id, repository, planned)}});
+                                 {"timeout_seconds",
+                                  asset.timeout_seconds.value_or(
+                                      (asset.is_copied() ? settings.ingest_timeout : settings.query_timeout).count())},
+                                 {"spec", spec}});
     for (const std::string& upstream : planned.after) {
       transaction.insert("task_edges", {{"upstream_id", ids.at(upstream)}, {"task_id", id}});
     }
@@ -194,6 +207,7 @@ Json Tasks::start(Transaction& transaction, const Actor& actor, const queue::Wor
   transaction.execute("UPDATE runs SET status = 'running', started_at = ?2 WHERE id = ?1 AND status = 'queued'",
                       {run_id, iso_now()});
   Json order = pick(task["spec"], {"table", "asset", "checks"});
+  if (attempt == 1) order["tasks_of_source"] = field(task["spec"], "tasks_of_source");
   order.update({{"run_id", run_id}, {"timeout_seconds", task["timeout_seconds"]}});
   return order;
 }

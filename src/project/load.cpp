@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include <limits>
 #include "base/hash.h"
 #include "base/text.h"
 #include "project/asset_header.h"
@@ -14,6 +15,7 @@
 #include "project/layout.h"
 #include "project/settings.h"
 #include "project/source_text.h"
+#include "project/sources.h"
 
 namespace lochan::project {
 namespace {
@@ -40,7 +42,12 @@ void check_output_columns(const Words& names, int line, FileReader& reader) {
 class Loader {
  public:
   Loader(const std::vector<SourceFile>& files, const SqlAnalyzer& analyze, const LoadOptions& options)
-      : analyze_(&analyze), options_(&options), layout_(place_files(files, findings_)), graph_(layout_.assets.size()) {}
+      : analyze_(&analyze),
+        options_(&options),
+        layout_(place_files(files, findings_)),
+        root_(parse_settings()),
+        copied_(place_sources()),
+        graph_(layout_.assets.size()) {}
 
   LoadedProject load() {
     for (const PlacedFile& file : layout_.assets) {
@@ -51,7 +58,8 @@ class Loader {
     load_settings();
     std::vector<Node> headers;
     headers.reserve(layout_.assets.size());
-    for (std::size_t i = 0; i < layout_.assets.size(); ++i) headers.push_back(load_asset(i));
+    for (std::size_t i = 0; i < layout_.assets.size(); ++i)
+      headers.push_back(copied_.contains(i) ? load_copied(i) : load_asset(i));
     report_cycles();
     for (std::size_t i = 0; i < headers.size(); ++i) load_header_checks(headers[i], layout_.assets[i]);
     for (PlacedFile& file : layout_.checks) load_check_file(file);
@@ -66,11 +74,55 @@ class Loader {
   }
 
  private:
+  std::optional<Node> parse_settings() {
+    return layout_.settings && layout_.settings->text ? layout_.settings->reader.parse(*layout_.settings->text, 1)
+                                                      : std::nullopt;
+  }
+
   void load_settings() {
-    if (!layout_.settings) return;
-    PlacedFile& file = *layout_.settings;
-    const auto root = file.text ? file.reader.parse(*file.text, 1) : std::nullopt;
-    if (root) settings_ = read_settings(*root, *options_, file.reader, manifest_);
+    if (root_) settings_ = read_settings(*root_, *options_, layout_.settings->reader, manifest_);
+  }
+
+  // A source's tables follow the assets that have files.
+  std::map<std::size_t, SourceTable> place_sources() {
+    std::map<std::size_t, SourceTable> placed;
+    if (!root_) return placed;
+    FileReader& reader = layout_.settings->reader;
+    std::set<std::string> names;
+    for (const PlacedFile& file : layout_.assets) names.insert(to_lower(file.table));
+    for (SourceTable& table : read_sources(*root_, options_->environment, reader)) {
+      if (layout_.assets.size() == assets_max) {
+        reader.problem(table.header.line, std::format("A project has at most {}.", counted(assets_max, "asset")));
+        break;
+      }
+      if (!names.insert(to_lower(table.name)).second) {
+        reader.problem(table.header.line,
+                       std::format("The project already builds {}. Give this table another name.", table.name));
+        continue;
+      }
+      layout_.assets.push_back({.reader = reader, .table = table.name});
+      placed[layout_.assets.size() - 1] = std::move(table);
+    }
+    return placed;
+  }
+
+  Node load_copied(std::size_t position) {
+    const SourceTable& table = copied_.at(position);
+    FileReader& reader = layout_.assets[position].reader;
+    Asset& asset = manifest_.assets[position] = settings_.defaults;
+    asset.name = table.name;
+    asset.path = reader.path();
+    asset.materialize = Materialize::table;
+    asset.source = table.source;
+    asset.sql_line = table.header.line;
+    asset.fingerprint = sha256_hex(table.source);
+    Target& target =
+        targets_[to_lower(asset.name)] = {.name = asset.name, .key = read_key(table.header["key"], reader)};
+    LoadOptions options = *options_;
+    options.timeout_max_seconds = std::numeric_limits<double>::infinity();
+    read_asset_header(table.header, target.columns, {}, options, reader, asset);
+    asset.write = table.write;
+    return table.header;
   }
 
   std::optional<Query> load_query(PlacedFile& placed) const {
@@ -268,6 +320,8 @@ class Loader {
   const LoadOptions* options_;
   Findings findings_;
   Layout layout_;
+  std::optional<Node> root_;
+  std::map<std::size_t, SourceTable> copied_;  // By position.
   Dependencies graph_;
   Settings settings_;
   Manifest manifest_;

@@ -105,7 +105,8 @@ Json to_json(const Asset& asset) {
           {"timeout_seconds", or_null(asset.timeout_seconds)},
           {"reads", asset.reads},
           {"depends_on", asset.depends_on},
-          {"details", parse_json(asset.details)}};
+          {"details", parse_json(asset.details)},
+          {"source", asset.is_copied() ? parse_json(asset.source) : Json()}};
 }
 
 Json to_json(const Check& check) {
@@ -162,7 +163,8 @@ Asset asset_from_json(const Json& json) {
           .timeout_seconds = optional_number(json, "timeout_seconds"),
           .reads = texts_of(json, "reads"),
           .depends_on = texts_of(json, "depends_on"),
-          .details = dump_json(object_of(json, "details"))};
+          .details = dump_json(object_of(json, "details")),
+          .source = field(json, "source").is_null() ? "" : dump_json(object_of(json, "source"))};
 }
 
 Check check_from_json(const Json& json) {

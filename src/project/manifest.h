@@ -47,6 +47,9 @@ struct Asset {
   std::vector<std::string> depends_on;  // Assets of this project that must come first.
   std::string details = "{}";           // A JSON object of the keys that only describe, such as `kind` and `grain`.
 
+  std::string source;  // Instead of `sql`: a JSON object that says what to copy from a database.
+
+  [[nodiscard]] bool is_copied() const { return !source.empty(); }
   // The columns that a history table adds to its query's, with the one that tells versions apart first.
   [[nodiscard]] std::vector<std::string> history_columns() const;
   bool operator==(const Asset&) const = default;

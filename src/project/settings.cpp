@@ -35,7 +35,8 @@ void merge(Node& base, const Node& overrides) {
 
 Node with_overrides(const Node& root, const Node& environment, FileReader& reader) {
   Node merged = root;
-  if (!reader.is_mapping(environment, {"defaults", "requirements", "checks", "jobs", "health"})) return merged;
+  if (!reader.is_mapping(environment, {"defaults", "requirements", "checks", "jobs", "health", "sources"}))
+    return merged;
   Words job_names;
   for (const Node& job : root["jobs"].items) job_names.push_back(job.key);
   Node overrides = environment;
@@ -193,7 +194,7 @@ void read_repository_name(const Node& node, FileReader& reader, Manifest& manife
 
 Settings read_settings(const Node& root, const LoadOptions& options, FileReader& reader, Manifest& manifest) {
   if (!reader.is_mapping(root, {"repo", "defaults", "requirements", "properties", "checks", "jobs", "environments",
-                                "python", "main_language", "translations", "layers", "health"})) {
+                                "sources", "python", "main_language", "translations", "layers", "health"})) {
     return {};
   }
   read_repository_name(root["repo"], reader, manifest);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/ids.h"
+#include "base/text.h"
 #include "catalog/commits.h"
+#include "catalog/connections.h"
 #include "catalog/renaming.h"
 #include "catalog/resolve.h"
 #include "protocol/errors.h"
@@ -27,13 +29,20 @@ catalog::Actor actor_of(Transaction& transaction, const Work& work) {
 }
 
 // Only a worker can read the target out of a statement. The submitter's rights decide, as they do for any other.
+catalog::WriteTarget named_target(const Work& work, const Json& named) {
+  const TableName name = TableName::parse(text_of(named, "table"));
+  const std::string into = text_or(work.context, "into");
+  if (!flag_of(work.context, "names_target") || (!into.empty() && !name.key().starts_with(to_lower(into) + '.')))
+    throw Error(ErrorKind::denied, "This work may not write that table.");
+  return {.name = name,
+          .written_by = work.id,
+          .creates_namespace = flag_of(work.context, "creates_namespace"),
+          .must_exist = flag_of(named, "must_exist")};
+}
+
 void name_target(Work& work, const Json& message) {
-  if (!flag_of(work.context, "names_target") || !message.contains("named_target")) return;
-  const Json& named = message["named_target"];
-  work.context["target"] = catalog::WriteTarget{.name = TableName::parse(text_of(named, "table")),
-                                                .written_by = work.id,
-                                                .must_exist = flag_of(named, "must_exist")}
-                               .to_json();
+  if (flag_of(work.context, "names_target") && message.contains("named_target"))
+    work.context["target"] = named_target(work, message["named_target"]).to_json();
 }
 
 void require_alive(Transaction& transaction, const std::string& worker_id) {
@@ -103,6 +112,9 @@ Json Dispatcher::start_next(Transaction& transaction, const std::string& worker_
       Json order = handlers_.at(work.kind)->start(transaction, actor, work);
       const storage::Place place = lake_.mount(transaction, actor.environment);
       order["storage"] = {{"root", place.root}, {"options", place.options}, {"fault", place.fault}};
+      if (work.context.contains("connection"))
+        order["connection"] =
+            catalog::open_connection(transaction, actor, lake_.master_key(), work.context["connection"]);
       const std::string lease = new_id();
       transaction.update("work", work.id,
                          {{"lease", lease}, {"worker_id", worker_id}, {"slot", slot}, {"claimed_at", iso_now()}});
@@ -120,15 +132,30 @@ Json Dispatcher::start_next(Transaction& transaction, const std::string& worker_
 Json Dispatcher::resolve(const std::string& lease, const Json& request) {
   return lake_.metastore.read([&](Transaction& transaction) {
     Work work = leased_work(transaction, lease);
+    const catalog::Actor actor = actor_of(transaction, work);
     name_target(work, request);
-    return catalog::resolve(lake_, transaction, actor_of(transaction, work), request, work.context);
+    Json answer = catalog::resolve(lake_, transaction, actor, request, work.context);
+    // An ingest asks for many targets at once, and one that it may not write fails alone.
+    for (const std::string& name : texts_of(request, "targets")) {
+      Json& found = answer["targets"][name];
+      try {
+        found = catalog::resolve(lake_, transaction, actor, {{"target", true}},
+                                 {{"target", named_target(work, {{"table", name}}).to_json()}})["target"];
+      } catch (const Error& error) {
+        found = {{"error", protocol::error_to_json(error)}};
+      }
+    }
+    return answer;
   });
 }
 
-void Dispatcher::report_progress(const std::string& lease, double progress) {
+void Dispatcher::report_progress(const std::string& lease, double progress, const Json& detail) {
   lake_.metastore.write(
       [&](Transaction& transaction) {
-        transaction.update("work", leased_work(transaction, lease).id, {{"progress", progress}});
+        const Work work = leased_work(transaction, lease);
+        transaction.update("work", work.id, {{"progress", progress}});
+        // Until the work ends, that is all its outcome.
+        if (!detail.is_null()) transaction.update("queries", work.id, {{"outcome", {{"copying", detail}}}});
       },
       Flush::later);
 }
@@ -151,6 +178,13 @@ void Dispatcher::commit(const std::string& lease, const Json& report, const std:
     const Work leased = leased_work(transaction, lease);
     return std::pair(leased, actor_of(transaction, leased));
   });
+  if (report.contains("changes")) {
+    std::vector<catalog::TableCommit> commits;
+    for (const Json& each : list_of(report, "changes"))
+      commits.push_back({.target = named_target(work, each), .change = each["change"]});
+    catalog::commit(lake_, actor, commits, also);
+    return;
+  }
   name_target(work, report);
   const auto target = catalog::WriteTarget::from_json(field(work.context, "target"));
   const Json& change = field(report, "change");
@@ -171,11 +205,18 @@ void Dispatcher::end(Transaction& transaction, const Work& work, const Json& rep
   transaction.signal(ended_topic);
 }
 
-// A commit ends its work in the same transaction, so work that is still here has changed nothing.
+// A commit ends its work in the same transaction, so work that is still here has changed nothing. Only an ingest
+// commits table by table.
 void Dispatcher::lose(Transaction& transaction, const Json& rows) {
   const Error lost(ErrorKind::worker_lost, "Its worker stopped before it was done, and nothing was changed.",
                    "Run it again.");
-  for (const Json& row : rows) end(transaction, Work::of(row), {{"error", protocol::error_to_json(lost)}});
+  const Error cut_short(ErrorKind::worker_lost,
+                        "Its worker stopped before it was done. Each table is either as before or wholly copied.",
+                        "Run it again.");
+  for (const Json& row : rows) {
+    const Work work = Work::of(row);
+    end(transaction, work, {{"error", protocol::error_to_json(work.context.contains("into") ? cut_short : lost)}});
+  }
 }
 
 void Dispatcher::lose_worker(const std::string& worker_id) {

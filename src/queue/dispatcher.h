@@ -27,13 +27,14 @@ class Dispatcher {
   Json claim(const std::string& worker_id, std::int64_t slot, Deadline deadline, const std::function<bool()>& has_left);
 
   Json resolve(const std::string& lease, const Json& request);
-  void report_progress(const std::string& lease, double progress);
+  void report_progress(const std::string& lease, double progress, const Json& detail = {});
 
   // Commits the report's `change`, if it has one, in the transaction that ends the work. If the commit is refused, the
   // work goes on.
   void finish(const std::string& lease, const Json& report);
 
-  // Commits the report's `change` and goes on. Only maintenance does, since it can be repeated without harm.
+  // Commits the report's `change` and goes on. Only maintenance and ingests do, since they can be repeated without
+  // harm.
   void commit(const std::string& lease, const Json& report);
 
   // A lost worker's work ends, and it can claim and commit nothing more.

@@ -7,8 +7,11 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/commits.h"
+#include "catalog/connections.h"
 #include "catalog/external.h"
+#include "catalog/namespaces.h"
 #include "catalog/policies.h"
+#include "catalog/protection.h"
 #include "catalog/readers.h"
 #include "catalog/sight.h"
 #include "protocol/errors.h"
@@ -217,6 +220,22 @@ std::string Queries::submit_external(Transaction& transaction, const Actor& acto
   return id;
 }
 
+std::string Queries::submit_ingest(Transaction& transaction, const Actor& actor, const access::MasterKey& key,
+                                   const Json& request) {
+  const std::string& into = text_of(request, "into");
+  check_namespace_path(into);
+  const Json connection = catalog::keep_connection(transaction, actor, key, request);
+  catalog::check_protection(transaction, actor, "ingest", {});
+  const bool may_create = actor.caller.may(Action::create_namespace, actor.scope(into));
+  if (!may_create) catalog::require_namespace(transaction, actor, into);
+  std::string id = new_id();
+  const Json options = pick(request, {"into", "secret", "schema", "include", "exclude", "incremental", "safety_lag",
+                                      "full_refresh", "readers", "jobs", "split", "verify", "bad_values"});
+  add(transaction, actor, id, "ingest", {{"ingest", options}},
+      {{"names_target", true}, {"into", into}, {"creates_namespace", may_create}, {"connection", connection}});
+  return id;
+}
+
 std::string Queries::submit_maintenance(Transaction& transaction, const Actor& actor, const TableName& name,
                                         const Json& request) {
   catalog::check_writable(transaction, actor, {.name = name, .is_maintenance = true});
@@ -236,6 +255,7 @@ Json Queries::status(Transaction& transaction, const Actor& actor, const std::st
       asked.is_null() ? Json() : Json{{"request", asked}, {"report", field(row["outcome"], "report")}};
   shown["query_id"] = id;
   if (text_of(row, "kind") == "policy") shown["columns"] = field(row["outcome"], "columns");
+  if (text_of(row, "kind") == "ingest") shown.update(pick(row["outcome"], {"source", "tables", "copying"}));
   shown["lineage"] = list_of(row["outcome"], "lineage");
   shown["notices"] = list_of(row["outcome"], "notices");
   shown["write_mode"] = field(field(row["request"], "target"), "mode");
@@ -326,6 +346,7 @@ Json Queries::start(Transaction& transaction, const Actor& actor, const Work& wo
       {"encoded_uri", scratch_.encoded_result(work.id)},
       {"timeout_seconds",
        (row["request"].contains("maintenance") ? settings_.maintenance_timeout : settings_.query_timeout).count()}};
+  if (row["kind"] == "ingest") order["timeout_seconds"] = settings_.ingest_timeout.count();
   order["may_write"] = flag_of(work.context, "names_target");
   order.update(row["request"]);
   return order;
@@ -371,6 +392,11 @@ void Queries::finish(Transaction& transaction, const Actor& actor, const Work& w
                       {"has_result", error.is_null() && (kind == "read" || kind == "encode")},
                       {"finished_at", iso_now()}});
   if (kind == "read" || kind == "write") audit_end(transaction, actor, work, row, outcome, status);
+  if (kind == "ingest") {
+    Json detail = pick(row["request"]["ingest"], {"into", "secret"});
+    detail.update({{"query_id", work.id}, {"source", field(outcome, "source")}, {"status", status}});
+    actor.audit(transaction, "INGEST_FINISHED", {}, detail);
+  }
   for (const Json& read : list_of(outcome, "reads")) catalog::count_read(transaction, actor, text_of(read, "id"));
   transaction.after_commit([this, id = work.id, is_load = kind == "load", has_failed = !error.is_null()] {
     if (is_load) scratch_.store.discard(scratch_.upload(id));

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "access/envelope.h"
 #include "base/settings.h"
 #include "metastore/paging.h"
 #include "protocol/result_format.h"
@@ -43,6 +44,9 @@ class Queries final : public WorkHandler {
   // `request` is {location_pattern, format}. A worker reads the columns from the files.
   static std::string submit_external(Transaction& transaction, const catalog::Actor& actor, const TableName& name,
                                      const Json& request);
+  // `request` has {url, password, secret, into} and the options of sync::CopyOptions.
+  static std::string submit_ingest(Transaction& transaction, const catalog::Actor& actor, const access::MasterKey& key,
+                                   const Json& request);
   // `request` comes from care.h.
   static std::string submit_maintenance(Transaction& transaction, const catalog::Actor& actor, const TableName& name,
                                         const Json& request);

@@ -22,6 +22,12 @@ HttpResponse submit_query(Call& call) {
   return accept(call, [&](Transaction& t) { return call.services.queries.submit_sql(t, call.actor, call.body); });
 }
 
+HttpResponse submit_ingest(Call& call) {
+  return accept(call, [&](Transaction& t) {
+    return queue::Queries::submit_ingest(t, call.actor, call.services.lake.master_key(), call.body);
+  });
+}
+
 HttpResponse submit_check_rows(Call& call) {
   return accept(call, [&](Transaction& t) {
     return pipelines::submit_check_rows(t, call.actor, call.services.queries, call.path.at("run"), call.body);
@@ -141,6 +147,8 @@ std::vector<Route> query_routes() {
        "Cancel a query.",
        cancel_query},
       {"GET", queries + "/{query}/result", Action::submit_query, "Download a result.", download_result},
+      {"POST", environment_path + "/ingests", Action::manage_connection, "Copy a database into tables, as a query.",
+       submit_ingest},
       {"POST", table_path + "/load", load, "Load a file.", load_file, Body::stream},
       {"POST", table_path + "/data", load, "Append rows and wait.", write_rows, Body::stream},
       {"PUT", table_path + "/data", load, "Replace the rows and wait.", write_rows, Body::stream},

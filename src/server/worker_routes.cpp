@@ -17,8 +17,8 @@ HttpResponse claim(Call& call) {
 HttpResponse resolve(Call& call) { return reply(call.services.dispatcher.resolve(call.path.at("lease"), call.body)); }
 
 HttpResponse report_progress(Call& call) {
-  call.services.dispatcher.report_progress(call.path.at("lease"),
-                                           static_cast<double>(integer_of(call.body, "permille")) / 1000);
+  call.services.dispatcher.report_progress(
+      call.path.at("lease"), static_cast<double>(integer_of(call.body, "permille")) / 1000, field(call.body, "detail"));
   return no_content();
 }
 
@@ -42,7 +42,8 @@ std::vector<Route> worker_routes() {
       {"POST", worker + "/claim", Audience::workers, "Wait for work.", claim},
       {"POST", lease + "/resolve", Audience::workers, "Resolve tables as the work's principal.", resolve},
       {"POST", lease + "/progress", Audience::workers, "Report progress.", report_progress},
-      {"POST", lease + "/commit", Audience::workers, "Commit a step of maintenance.", commit, Body::large_json},
+      {"POST", lease + "/commit", Audience::workers, "Commit a step of maintenance or of an ingest.", commit,
+       Body::large_json},
       {"POST", lease + "/finish", Audience::workers, "End the work, and commit what it wrote.", finish,
        Body::large_json},
   };

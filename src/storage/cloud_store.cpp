@@ -12,6 +12,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "storage/cloud.h"
+#include "storage/shutdown.h"
 
 namespace lochan::storage {
 namespace {
@@ -94,6 +95,10 @@ std::shared_ptr<afs::FileSystem> connect_to_azure(const Place& place) {
   const std::string authority = split(place.root, '/').at(2);  // container or container@account.dfs.core.windows.net
   const std::string host = authority.contains('@') ? authority.substr(authority.find('@') + 1) : "";
   options.account_name = place.option("adls.account-name", host.substr(0, host.find('.')));
+  if (host.ends_with(".fabric.microsoft.com")) {
+    options.blob_storage_authority = ".blob.fabric.microsoft.com";
+    options.dfs_storage_authority = ".dfs.fabric.microsoft.com";
+  }
   if (place.options.contains("adls.endpoint")) {
     std::tie(options.blob_storage_scheme, options.blob_storage_authority) =
         split_endpoint(place.option("adls.endpoint"));
@@ -104,6 +109,9 @@ std::shared_ptr<afs::FileSystem> connect_to_azure(const Place& place) {
   arrow::Status status;
   if (place.options.contains("adls.account-key")) {
     status = options.ConfigureAccountKeyCredential(place.option("adls.account-key"));
+  } else if (place.options.contains("adls.client-secret")) {
+    status = options.ConfigureClientSecretCredential(place.option("adls.tenant-id"), place.option("adls.client-id"),
+                                                     place.option("adls.client-secret"));
   } else if (place.options.contains("adls.sas-token")) {
     const std::string token = place.option("adls.sas-token");
     status = options.ConfigureSASCredential(token.starts_with('?') ? token : '?' + token);
@@ -254,6 +262,8 @@ class CloudStore final : public Store {
 };
 
 }  // namespace
+
+void close_cloud_libraries() { std::ignore = afs::EnsureS3Finalized(); }
 
 std::shared_ptr<Store> connect_to_cloud(const Place& place) {
   if (!place.fault.empty()) throw Error(ErrorKind::storage, place.fault, "See `lochan env set-storage --help`.");

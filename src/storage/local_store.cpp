@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include "base/error.h"
 #include "base/file.h"
+#include "storage/joint_flush.h"
 #include "storage/store.h"
 
 namespace lochan::storage {
@@ -23,11 +24,13 @@ fs::path path_of(const std::string& given) {
 }
 
 // A durable file is only as durable as the folders that lead to it.
-void create_folders(const fs::path& folder, Durability durability) {
+void create_folders(const fs::path& folder, Durability durability, int height = 0) {
   if (fs::is_directory(folder)) return;
-  create_folders(folder.parent_path(), Durability::durable);
+  create_folders(folder.parent_path(), Durability::durable, height + 1);
   fs::create_directory(folder);
-  if (durability == Durability::durable) sync_folder(folder.parent_path());
+  // Above a table's own two levels, other writers rely on a folder as soon as it is there.
+  if (durability == Durability::durable && (height > 1 || !JointFlush::defer(folder.parent_path())))
+    sync_folder(folder.parent_path());
 }
 
 // Files and folders may vanish while they are listed.
@@ -72,8 +75,8 @@ class LocalWriter final : public Writer {
 
   void finish() override {
     if (durability_ == Durability::durable) {
-      file_.sync();
-      sync_folder(path_.parent_path());
+      if (!JointFlush::defer(path_)) file_.sync();
+      if (!JointFlush::defer(path_.parent_path())) sync_folder(path_.parent_path());
     }
     finished_ = true;
   }

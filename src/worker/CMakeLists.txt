@@ -1,1 +1,1 @@
-lochan_library(worker USES base storage protocol project repository iceberg files engine)
+lochan_library(worker USES base storage protocol project repository iceberg files engine connectors sync)

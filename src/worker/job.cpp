@@ -75,6 +75,17 @@ void Job::check_not_stopped() const {
   if (const auto reason = stop_reason()) throw Error(*reason);
 }
 
+void Job::set_progress(double fraction, Json detail) {
+  const std::scoped_lock lock(mutex_);
+  progress_ = fraction;
+  progress_detail_ = std::move(detail);
+}
+
+Json Job::progress_detail() const {
+  const std::scoped_lock lock(mutex_);
+  return progress_detail_;
+}
+
 std::optional<double> Job::progress() const {
   if (const double set = progress_; set >= 0) return set;
   const std::scoped_lock lock(mutex_);

@@ -50,6 +50,9 @@ class Job {
   void name_target(const TableName& table, bool must_exist);
   // Commits without ending the work. If it throws `unreachable`, the commit may have landed.
   void commit(const Json& change) { link_.call(lease, "commit", {{"change", change}}); }
+  // The same for a list of {table, change}, all or none.
+  void commit_tables(Json changes) { link_.call(lease, "commit", {{"changes", std::move(changes)}}); }
+
   // A folder for files that last until the job's end.
   std::string temporary_folder();
 
@@ -66,7 +69,9 @@ class Job {
   [[nodiscard]] std::optional<Error> stop_reason() const;
   void check_not_stopped() const;
   void set_progress(std::optional<double> fraction) { progress_ = fraction.value_or(-1); }  // Unset: the query's.
+  void set_progress(double fraction, Json detail);
   [[nodiscard]] std::optional<double> progress() const;
+  [[nodiscard]] Json progress_detail() const;
 
   Resources& resources;
   const Json order;
@@ -83,6 +88,7 @@ class Job {
   mutable std::mutex mutex_;
   std::optional<engine::Session> session_;
   std::optional<Error> stop_reason_;
+  Json progress_detail_;
 };
 
 // Each ends its job with Job::finish, or throws. It may then be called again.
@@ -91,6 +97,7 @@ void run_statement(Job& job, const std::string& sql, const engine::StatementFact
 void run_maintenance(Job& job);
 void run_external(Job& job);
 void run_load(Job& job);
+void run_ingest(Job& job);
 void run_task(Job& job);
 void run_deploy(Job& job);
 

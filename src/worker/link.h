@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <list>
+#include <mutex>
 #include "base/json_fwd.h"
 #include "protocol/client.h"
 
@@ -13,10 +15,10 @@ struct Identity {
   std::string token;
 };
 
-// One thread's connection to the server.
+// A connection to the server, and one more for each thread that calls at the same time.
 class Link {
  public:
-  explicit Link(const Identity& identity) : client_(identity.server_url, identity.token), worker_id_(identity.id) {}
+  explicit Link(Identity identity) : identity_(std::move(identity)) {}
 
   // A long poll on one of the worker's own routes.
   Json poll(std::string_view action, const Json& body, Seconds wait);
@@ -26,8 +28,9 @@ class Link {
  private:
   Json post(std::string target, const Json& body, Seconds wait);
 
-  protocol::Client client_;
-  std::string worker_id_;
+  Identity identity_;
+  std::mutex mutex_;
+  std::list<protocol::Client> idle_;
 };
 
 }  // namespace lochan::worker

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "engine/statement.h"
 #include "project/manifest.h"
+#include "worker/source_task.h"
 #include "worker/table_write.h"
 
 // Check, then publish: the build is staged where only this task can read it, and is committed only if no check blocks.
@@ -52,6 +53,8 @@ class Task {
   void run() {
     if (!asset_) {
       check_source();
+    } else if (asset_->is_copied()) {
+      check_and_publish(*stage_source(job_, *asset_, Target(name_, inputs_.target())), Json::array());
     } else if (asset_->materialize == project::Materialize::view) {
       build_view(*asset_);
     } else {
@@ -76,6 +79,7 @@ class Task {
     if (!asset_) return wanted;
     // Checks read the staged table, so the published one matters only to the asset itself.
     std::erase_if(wanted.tables, [&](const std::string& table) { return to_lower(table) == name_.key(); });
+    if (asset_->is_copied()) return wanted;
     add(asset_->sql, asset_->reads);
     if (asset_->write != project::Write::replace) wanted.tables.push_back(name_.dotted());
     return wanted;
@@ -132,6 +136,10 @@ class Task {
         table.write_query(sql, asset.watermark, asset.evolve_schema, hint);
       }
     });
+    check_and_publish(table, sources);
+  }
+
+  void check_and_publish(TableWrite& table, const Json& sources) {
     Json change = table.plan();
     job_.log(std::format("Staged {}.", counted(table.row_count(), "row")));
     if (!checks_.empty()) check_staged(table.staged());

@@ -82,8 +82,7 @@ void check_kept_columns(const Target& target, const iceberg::Schema& next, const
   std::vector<std::string> needed = write.key;
   if (!write.version_key.empty()) needed.insert(needed.end(), {"valid_from", "is_current"});
   for (const std::string& name : needed) {
-    const iceberg::Field* before = target.metadata.schema().find(name);
-    if (before != nullptr && before->id == next.find(name)->id) continue;
+    if (target.metadata.schema().find_by_id(next.find(name)->id) != nullptr) continue;
     throw Error(ErrorKind::schema_mismatch,
                 std::format("The rows of {} have no column {} of this type to be matched by.", target.name.dotted(),
                             excerpt(name)),
@@ -150,13 +149,19 @@ void TableWrite::write(engine::Rows& rows, Evolution evolution, std::string_view
                        const std::vector<iceberg::Field>& chosen_types) {
   if (evolution != Evolution::exact || !target_.is_published)
     follow(fields_of(rows, chosen_types), evolution, evolve_hint);
-  change_.files = engine::write_data_files(job_.session(), rows, iceberg::reshaped(target_.metadata, change_));
+  write_rows(rows);
+}
+
+void TableWrite::write_rows(engine::Rows& rows) { adopt(engine::write_data_files(job_.session(), rows, reshaped())); }
+
+void TableWrite::adopt(std::vector<iceberg::DataFile> files) {
+  change_.files = std::move(files);
   change_.write_snapshot = change_.write_snapshot || !change_.files.empty();
   for (const iceberg::DataFile& file : change_.files) counts_.inserted += file.record_count;
 }
 
 void TableWrite::write_changes(engine::Rows& changes) {
-  auto written = engine::write_changes(job_.session(), changes, iceberg::reshaped(target_.metadata, change_));
+  auto written = engine::write_changes(job_.session(), changes, reshaped());
   change_.files = std::move(written.files);
   change_.removed_files = std::move(written.emptied_files);
   change_.write_snapshot = !change_.files.empty() || !change_.removed_files.empty();
@@ -195,12 +200,16 @@ void TableWrite::write_by_key(std::string_view sql, const engine::KeyedWrite& wr
   if (!write.version_key.empty()) add_history_columns(fields, write);
   follow(fields, evolves ? Evolution::full : Evolution::add_columns, evolve_hint);
 
-  auto table = std::make_shared<const iceberg::TableMetadata>(iceberg::reshaped(target_.metadata, change_));
+  apply_by_key(sql, effective);
+}
+
+void TableWrite::apply_by_key(std::string_view sql, const engine::KeyedWrite& write) {
+  auto table = std::make_shared<const iceberg::TableMetadata>(reshaped());
   const iceberg::Snapshot* snapshot = table->current_snapshot();
   if (snapshot != nullptr) check_kept_columns(target_, table->schema(), write);
   engine::Relation stored{.fields = table->schema().fields, .metadata = table};
   if (snapshot != nullptr) stored.snapshot = *snapshot;
-  write_changes(*job_.session().query_by_key(sql, std::move(stored), effective, watermark_bound_));
+  write_changes(*job_.session().query_by_key(sql, std::move(stored), write, watermark_bound_));
 }
 
 Json TableWrite::change_of(const iceberg::Commit& commit) const {
@@ -217,6 +226,8 @@ void TableWrite::discard_plan() {
 Json TableWrite::plan() {
   discard_plan();
   planned_ = iceberg::plan_commit(job_.resources.store, job_.resources.manifests, target_.metadata, change_, now_ms());
+  if (!properties_.empty() && !planned_.commit.updates.empty())
+    planned_.commit.updates.push_back({{"action", "set-properties"}, {"updates", properties_}});
   return change_of(planned_.commit);
 }
 

@@ -54,10 +54,18 @@ class TableWrite {
   // Merges the query's rows by key, or keeps their history.
   void write_by_key(std::string_view sql, const engine::KeyedWrite& write, bool evolves, std::string_view evolve_hint);
   void write_changes(engine::Rows& changes);
+  // These three take the schema as it has been set.
+  void write_rows(engine::Rows& rows);
+  void apply_by_key(std::string_view sql, const engine::KeyedWrite& write);
+  void adopt(std::vector<iceberg::DataFile> files);  // Written for `reshaped`, and from now on this object's.
 
   // Call these before any rows are written.
   void set_layout(iceberg::LayoutRequest layout) { change_.layout = std::move(layout); }
   void set_schema(iceberg::EvolvedSchema schema);
+  void set_property(const std::string& key, std::string value) { properties_[key] = std::move(value); }
+  void set_summary(const std::string& key, std::string value) { change_.summary[key] = std::move(value); }
+  // The table with the new schema and layout, and its old rows.
+  [[nodiscard]] iceberg::TableMetadata reshaped() const { return iceberg::reshaped(target_.metadata, change_); }
   void follow(const std::vector<iceberg::Field>& fields, iceberg::Evolution evolution, std::string_view evolve_hint);
 
   // The change that publishes the rows on top of the target, as catalog::commit takes it.
@@ -85,6 +93,7 @@ class TableWrite {
   Target target_;
   iceberg::TableChange change_;
   iceberg::PlannedCommit planned_;
+  std::map<std::string, std::string> properties_;
   engine::RowCounts counts_;
   std::string watermark_bound_;
   bool owns_files_ = true;

@@ -39,7 +39,9 @@ std::optional<Watchdog::Message> Watchdog::inspect(Job& job, Times& times, const
   if (std::ranges::contains(cancelled_, job.lease)) job.stop(Error(ErrorKind::cancelled, "It was cancelled."));
   if (time >= times.limit) {
     job.stop(Error(ErrorKind::timeout, std::format("It ran past its time limit of {} s.", time_limit(job).count()),
-                   "Make it quicker, or raise LOCHAN_QUERY_LIMITS__TIMEOUT_SECONDS or the asset's `timeout`."));
+                   std::format("Make it quicker, or raise {} or the asset's `timeout`.",
+                               job.order.contains("connection") ? "LOCHAN_INGEST__TIMEOUT_SECONDS"
+                                                                : "LOCHAN_QUERY_LIMITS__TIMEOUT_SECONDS")));
   }
   if (const auto reason = job.stop_reason()) {
     if (!times.kill) times.kill = deadline_in(settings.kill_grace);
@@ -48,7 +50,10 @@ std::optional<Watchdog::Message> Watchdog::inspect(Job& job, Times& times, const
   const auto progress = time >= times.next_report ? job.progress() : std::nullopt;
   if (!progress) return std::nullopt;
   times.next_report = deadline_in(report_interval);
-  return Message{job.lease, "progress", {{"permille", static_cast<int>(std::clamp(*progress, 0.0, 1.0) * 1000)}}};
+  return Message{
+      job.lease,
+      "progress",
+      {{"permille", static_cast<int>(std::clamp(*progress, 0.0, 1.0) * 1000)}, {"detail", job.progress_detail()}}};
 }
 
 void Watchdog::run(const Identity& identity, const Settings& settings) {

@@ -51,6 +51,8 @@ void try_job(Job& job, bool is_short_of_memory) {
     run_maintenance(job);
   } else if (text_of(job.order, "kind") == "external") {
     run_external(job);
+  } else if (text_of(job.order, "kind") == "ingest") {
+    run_ingest(job);
   } else if (text_of(job.order, "kind") == "load") {
     run_load(job);
   } else {

@@ -21,6 +21,7 @@ Json secret_values(const Context& context) {
 Json with_use(const Context& context, Json content) {
   if (context.has("--index")) content["use"] = "package_index";
   if (context.has("--repository")) content["use"] = "repository";
+  if (context.has("--connection")) content["use"] = "connection";
   if (context.has("--own-env")) content["use"] = "environment";
   return content;
 }
@@ -49,8 +50,9 @@ Commands secret_commands() {
   const Alternatives one_source{.names = "--values-stdin|--value"};
   const Options uses{option("--index", "INDEX", "Use it only for this package index.").sent_as("use_target"),
                      option("--repository", "REPO", "Use it only for this repository.").sent_as("use_target"),
+                     flag("--connection", "Use it only to connect to source databases."),
                      flag("--own-env", "Use it only for its own environment."), env_option()};
-  constexpr std::string_view use_names = "--index|--repository|--own-env";
+  constexpr std::string_view use_names = "--index|--repository|--connection|--own-env";
   constexpr std::string_view advice =
       "Prefer --values-stdin: a --value stays in your shell's history, and shows in process listings for the moment "
       "that this program takes to start.";

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "cli/context.h"
+#include "cli/program.h"
 #include "protocol/local_instance.h"
 
 namespace lochan::cli {
@@ -75,18 +76,13 @@ bool is_running(const LocalInstance& instance) {
 
 void start(Context& context) {
   context.check_together("--tls-cert", "--tls-key", "--tls-cert chain.pem --tls-key key.pem");
-  const fs::path daemon = fs::read_symlink("/proc/self/exe").parent_path() / "lochand";
-  std::vector<std::string> words{
-      daemon, "local", "--data-dir", instance_of(context).folder, "--port", context.text("--port")};
+
+  std::vector<std::string> words{"local", "--data-dir", instance_of(context).folder, "--port", context.text("--port")};
   for (const char* name : {"--host", "--tls-cert", "--tls-key"}) {
     if (context.has(name)) words.insert(words.end(), {name, context.text(name)});
   }
   if (context.has("--log-requests")) words.emplace_back("--log-requests");
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  ::execv(daemon.c_str(), pointers.data());
-  throw Error(ErrorKind::config, system_failure("run", daemon.native()).what(),
-              "Install lochand in the same folder as lochan.");
+  run_daemon(std::move(words));
 }
 
 void status(Context& context) {

@@ -1,0 +1,244 @@
+#include "daemon/sync_commands.h"
+
+#include <algorithm>
+#include <format>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "cli/copy_report.h"
+#include "daemon/sync_export.h"
+#include "daemon/sync_files.h"
+#include "sync/lease.h"
+
+namespace lochan::daemon {
+namespace {
+
+using cli::column;
+using cli::Style;
+using sync::Code;
+
+LogAccess given_access(const cli::Arguments& arguments) {
+  const std::string file = arguments.text("--auth_file");
+  return {.auth_file = file.empty() ? "" : std::filesystem::absolute(file).string(),
+          .entry = arguments.text("--log_db_auth_id")};
+}
+
+LogAccess usual_access(const cli::Arguments& arguments) {
+  LogAccess access = given_access(arguments);
+  if (!access.auth_file.empty() && !access.entry.empty()) return access;
+  const LogAccess known = recall_access(arguments.text("--sync_id"));
+  if (known.entry.empty()) {
+    throw Error(ErrorKind::config, "No sync was created on this machine.",
+                "Give --auth_file and --log_db_auth_id, or start with `lochan sync config create`.");
+  }
+  return {.auth_file = access.auth_file.empty() ? known.auth_file : access.auth_file,
+          .entry = access.entry.empty() ? known.entry : access.entry};
+}
+
+class SyncCommand {
+ public:
+  SyncCommand(cli::Context& context, cli::Arguments arguments)
+      : context_(context),
+        arguments_(std::move(arguments)),
+        access_(usual_access(arguments_)),
+        credentials_(access_.auth_file),
+        log_(credentials_, access_.entry),
+        sync_id_(arguments_.text("--sync_id")) {
+    log_.create_tables();
+  }
+
+  void init() { context_.show_done("The log database is ready."); }
+
+  void drop() {
+    if (!is_confirmed("Drop all syncs, their runs and their watermarks")) return;
+    log_.drop_tables();
+    context_.show_done("Dropped the log database's tables.");
+  }
+
+  void truncate() {
+    if (!sync_id_.empty()) sync::find_sync(log_, sync_id_);
+    if (!is_confirmed(std::format("Delete {} with the runs and watermarks",
+                                  sync_id_.empty() ? "all syncs" : "the sync " + sync_id_)))
+      return;
+    log_.forget(sync_id_);
+    context_.show_done(sync_id_.empty() ? "Emptied the log database." : std::format("Deleted the sync {}.", sync_id_));
+  }
+
+  void locks() {
+    Json found = sync::list_locks(log_);
+    std::erase_if(found.get_ref<Json::array_t&>(),
+                  [&](const Json& lock) { return !sync_id_.empty() && lock["sync_id"] != sync_id_; });
+    context_.show_list(found);
+  }
+
+  void release_locks() {
+    const auto table_id = parse_integer(context_.text("--table_id"));
+    const std::string before =
+        iso_in(-std::chrono::hours(std::min(*parse_integer(context_.text("--max_age_hours")), 1'000'000L)));
+    std::set<std::string> ids;
+    for (const Json& lock : sync::list_locks(log_)) {
+      if (table_id ? lock["table_id"] == *table_id : text_of(lock, "locked_at") <= before)
+        ids.insert(text_of(lock, "sync_id"));
+    }
+    for (const std::string& id : ids) sync::Lease::release(log_, id);
+    context_.show_done(std::format("Released {}.", counted(std::ssize(ids), "lease")));
+  }
+
+  void create() {
+    sync::Sync made = sync_from(arguments_);
+    sync::save_sync(log_, credentials_, made);
+    try {
+      remember_access(made.id, access_);
+      write_sync_yaml(dated_file(made, "config", ".yml"), made, access_);
+    } catch (...) {
+      cli::note("Warning", std::format("The sync is saved, but not its local files. {}", current_error().what()));
+    }
+    cli::print(context_.is_json ? dump_json({{"sync_id", made.id}}, 2) + '\n' : made.id + '\n');
+  }
+
+  void list() { context_.show_list(sync::list_syncs(log_, context_.text("--env_name"))); }
+
+  void remove() {
+    sync::find_sync(log_, sync_id_);
+    const std::string what = std::format("the sync {} with {} and its watermarks", sync_id_,
+                                         counted(std::ssize(sync::list_runs(log_, sync_id_)), "run"));
+    if (context_.has("--confirm")) {
+      const sync::Lease lease(log_, sync_id_);
+      log_.forget(sync_id_);
+    }
+    context_.show_done(context_.has("--confirm") ? std::format("Deleted {}.", what)
+                                                 : std::format("With --confirm, this deletes {}.", what));
+  }
+
+  void export_only() { finish(export_and_report(context_, log_, credentials_, sync::find_sync(log_, sync_id_))); }
+
+  void export_and_publish() {
+    const sync::Sync found = sync::find_sync(log_, sync_id_);
+    const Code code = export_and_report(context_, log_, credentials_, found);
+    finish(code);
+    if (!found.options.contains("publish_target")) return;
+    throw sync::Stop(code == Code::ok ? Code::publish_failed : Code::both_failed,
+                     "This version exports, but cannot publish to a target.", "Use `lochan sync export`.");
+  }
+
+  // The same file finds its sync again, and with it the watermarks.
+  void run_file() {
+    sync::Sync wanted = sync_from(arguments_);
+    const std::vector<sync::Sync> saved = sync::saved_syncs(log_);
+    const auto same = std::ranges::find(saved, wanted.options, &sync::Sync::options);
+    if (same != saved.end()) {
+      wanted = *same;
+    } else {
+      if (std::ranges::contains(saved, wanted.id, &sync::Sync::id)) wanted.id.clear();
+      sync::save_sync(log_, credentials_, wanted);
+    }
+    finish(export_and_report(context_, log_, credentials_, wanted));
+  }
+
+  void status() {
+    const std::string run_id = context_.text("--run_id");
+    if (!sync_id_.empty()) sync::find_sync(log_, sync_id_);
+    Json runs = sync::list_runs(log_, sync_id_, run_id);
+    if (run_id.empty()) {
+      const auto shown = std::min<std::ptrdiff_t>(std::ssize(runs), context_.has("--verbose") ? 20 : 10);
+      runs.erase(runs.begin() + shown, runs.end());
+      show_runs(runs);
+      return;
+    }
+    if (runs.empty())
+      throw sync::Stop(Code::no_run, std::format("There is no run {}.", excerpt(run_id)),
+                       "See `lochan sync status --sync_id ID`.");
+    const Json& tables = runs[0]["tables"] = sync::list_jobs(log_, run_id);
+    if (context_.is_json) {
+      cli::print_json(runs[0]);
+      return;
+    }
+    show_runs(runs);
+    cli::print(cli::draw_listing(cli::copied_table_columns(), tables, cli::output_screen()));
+    for (const Json& table : tables) {
+      if (table["status"] == "failed") cli::print_line(cli::failure_of_table(table));
+    }
+  }
+
+  void cleanup() {
+    sync::find_sync(log_, sync_id_);
+    const std::string before =
+        iso_in(-Seconds(static_cast<double>(parse_integer(context_.text("--older-than")).value_or(0))));
+    Json stale = Json::array();
+    for (const Json& run : sync::list_runs(log_, sync_id_)) {
+      // One that died is shown as failed, and has no end.
+      const bool has_status =
+          !context_.has("--status") || (context_.text("--status") == "running") == run["finished_at"].is_null();
+      if (run["status"] != "failed" || !has_status || text_of(run, "started_at") > before) continue;
+      if (!context_.has("--dry-run")) sync::delete_run(log_, text_of(run, "run_id"));
+      stale.push_back(run);
+    }
+    show_runs(stale);
+    cli::note(std::format("{} {}.", context_.has("--dry-run") ? "Would delete" : "Deleted",
+                          counted(std::ssize(stale), "run")));
+  }
+
+ private:
+  void finish(Code code) { context_.exit = static_cast<cli::Exit>(code); }
+
+  void show_runs(const Json& runs) const {
+    const cli::Columns columns{
+        column("run_id", Style::whole),    column("sync_id", Style::whole).drops(2),    column("status", Style::status),
+        column("started_at", Style::time), column("finished_at", Style::time).drops(1), column("error").if_any()};
+    cli::print(context_.is_json ? dump_json(runs, 2) + '\n' : cli::draw_listing(columns, runs, cli::output_screen()));
+  }
+
+  [[nodiscard]] bool is_confirmed(const std::string& deed) const {
+    if (context_.has("--confirm")) return true;
+    if (cli::can_ask() && to_lower(cli::ask(deed + "? [y/N]")).starts_with('y')) return true;
+    context_.show_done(std::format("Nothing was changed. {} with --confirm.", deed));
+    return false;
+  }
+
+  cli::Context& context_;
+  cli::Arguments arguments_;
+  LogAccess access_;
+  sync::Credentials credentials_;
+  sync::LogDatabase log_;
+  std::string sync_id_;
+};
+
+cli::Exit sync_exit_of(ErrorKind kind) {
+  if (kind == ErrorKind::cancelled) return cli::Exit::interrupted;
+  if (kind == ErrorKind::unreachable) return static_cast<cli::Exit>(Code::connection);
+  const bool is_configuration = kind == ErrorKind::config || kind == ErrorKind::invalid || kind == ErrorKind::conflict;
+  return static_cast<cli::Exit>(is_configuration ? Code::configuration : Code::unexpected);
+}
+
+}  // namespace
+
+void run_sync_command(cli::Context& context) {
+  static const std::map<std::string_view, void (SyncCommand::*)()> handlers{
+      {"sync sync", &SyncCommand::export_and_publish},
+      {"sync export", &SyncCommand::export_only},
+      {"sync run", &SyncCommand::run_file},
+      {"sync status", &SyncCommand::status},
+      {"sync cleanup", &SyncCommand::cleanup},
+      {"sync config create", &SyncCommand::create},
+      {"sync config list", &SyncCommand::list},
+      {"sync config delete", &SyncCommand::remove},
+      {"sync logdb init", &SyncCommand::init},
+      {"sync logdb drop", &SyncCommand::drop},
+      {"sync logdb truncate", &SyncCommand::truncate},
+      {"sync logdb locks", &SyncCommand::locks},
+      {"sync logdb release-locks", &SyncCommand::release_locks}};
+  try {
+    SyncCommand command(context, context.has("--config")
+                                     ? read_sync_yaml(context.text("--config"), given_access(context.arguments))
+                                     : context.arguments);
+    (command.*handlers.at(context.arguments.command->words))();
+  } catch (const sync::Stop& stop) {
+    throw cli::Failure(static_cast<cli::Exit>(stop.code()), stop, "SyncError");
+  } catch (...) {
+    const Error error = current_error();
+    throw cli::Failure(sync_exit_of(error.kind()), error, "SyncError");
+  }
+}
+
+}  // namespace lochan::daemon

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/context.h"
+
+namespace lochan::daemon {
+
+// Carries out a command of `lochan sync`. Errors leave with its exit codes.
+void run_sync_command(cli::Context& context);
+
+}  // namespace lochan::daemon

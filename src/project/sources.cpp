@@ -1,0 +1,116 @@
+#include "project/sources.h"
+
+#include <algorithm>
+#include <format>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/names.h"
+#include "base/text.h"
+
+namespace lochan::project {
+namespace {
+
+// These may stand on the source, for all its tables, or on one table.
+const Words& reading_keys() {
+  static const Words keys{"schema", "safety_lag", "readers", "verify", "bad_values"};
+  return keys;
+}
+
+Words with_reading_keys(Words keys) {
+  keys.insert(keys.end(), reading_keys().begin(), reading_keys().end());
+  return keys;
+}
+
+void read_reading_keys(const Node& node, FileReader& reader, Json& source) {
+  if (const auto schema = reader.text(node["schema"])) source["schema"] = Json::array({*schema});
+  if (const auto lag = reader.seconds(node["safety_lag"])) source["safety_lag"] = static_cast<std::int64_t>(*lag);
+  if (const auto readers = reader.count(node["readers"], 256)) source["readers"] = std::max(*readers, 1);
+  if (const auto verifies = reader.flag(node["verify"])) source["verify"] = *verifies;
+  if (const auto policy = reader.choice(node["bad_values"], {"null", "fail"})) source["bad_values"] = *policy;
+}
+
+Write read_cursor_keys(const Node& node, FileReader& reader, Json& source) {
+  const auto cursor = reader.text(node["incremental"]);
+  for (const char* key : {"strategy", "start", "cursor_type"}) {
+    if (!cursor && node[key].is_set())
+      reader.problem(node[key].line,
+                     std::format("'{}' needs 'incremental', the column that grows with each change.", key));
+  }
+  if (!cursor) return Write::replace;
+  source.update(
+      {{"cursor", *cursor}, {"strategy", reader.choice(node["strategy"], {"append", "upsert"}).value_or("append")}});
+  if (const auto start = reader.text(node["start"])) source["start"] = *start;
+  if (const auto type = reader.choice(node["cursor_type"], {"integer", "datetime"})) source["cursor_type"] = *type;
+  return source["strategy"] == "upsert" ? Write::merge : Write::append;
+}
+
+std::optional<SourceTable> read_source_table(const Node& node, const std::string& into, Json source,
+                                             FileReader& reader) {
+  static const Words shared{"description", "owner", "tags",   "retries", "retry_delay",  "timeout",
+                            "columns",     "tests", "checks", "key",     "partition_by", "sort_by"};
+  Words keys = with_reading_keys({"table", "incremental", "strategy", "start", "cursor_type"});
+  keys.insert(keys.end(), shared.begin(), shared.end());
+  SourceTable table{.name = std::format("{}.{}", into, node.key), .header = node};
+  try {
+    check_table_name({.namespace_path = into, .name = node.key});
+  } catch (const Error& error) {
+    reader.problem(node.line, followed_by(error.what(), "Choose another name, and give the source's as 'table'."));
+    return std::nullopt;
+  }
+  reader.is_mapping(node, keys);
+  source["table"] = reader.text(node["table"]).value_or(node.key);
+  read_reading_keys(node, reader, source);
+  table.write = read_cursor_keys(node, reader, source);
+  table.source = dump_json(source);
+  table.header.kind = Node::Kind::mapping;
+  std::erase_if(table.header.items, [](const Node& entry) { return !std::ranges::contains(shared, entry.key); });
+  return table;
+}
+
+// A list names tables that need no settings.
+std::vector<Node> table_entries(const Node& tables, FileReader& reader) {
+  if (!tables.is_list()) return reader.entries(tables);
+  std::vector<Node> entries;
+  for (const Node& item : tables.items) {
+    if (const auto name = reader.text(item)) entries.push_back({.line = item.line, .key = *name});
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::vector<SourceTable> read_sources(const Node& root, const std::string& environment, FileReader& reader) {
+  Words names;
+  for (const Node& node : reader.entries(root["sources"])) names.push_back(node.key);
+  Node overrides;
+  for (const Node& each : root["environments"].items) {
+    if (reader.is_mapping(each["sources"], names)) {
+      for (const Node& changed : each["sources"].items) reader.is_mapping(changed, {"secret", "schema"});
+    }
+    if (to_lower(each.key) == to_lower(environment)) overrides = each["sources"];
+  }
+  std::vector<SourceTable> tables;
+  for (const Node& node : reader.entries(root["sources"])) {
+    reader.is_mapping(node, with_reading_keys({"secret", "into", "tables"}));
+    const Node& changed = overrides[node.key];
+    const auto secret = reader.text((changed["secret"].is_set() ? changed : node)["secret"]);
+    const auto into = reader.text(node["into"]);
+    if (!secret || !into || node["tables"].items.empty()) {
+      reader.problem(node.line, std::format("The source {} needs 'secret', 'into' (a namespace) and 'tables'.",
+                                            excerpt(node.key)));
+    } else if (secret->contains("://")) {
+      reader.problem(node["secret"].line, "'secret' is the name of a secret that holds the URL, not the URL.");
+    } else {
+      Json source = {{"secret", *secret}};
+      read_reading_keys(node, reader, source);
+      read_reading_keys(changed, reader, source);
+      for (const Node& entry : table_entries(node["tables"], reader)) {
+        if (auto table = read_source_table(entry, *into, source, reader)) tables.push_back(std::move(*table));
+      }
+    }
+  }
+  return tables;
+}
+
+}  // namespace lochan::project

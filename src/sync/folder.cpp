@@ -1,0 +1,271 @@
+#include "sync/folder.h"
+
+#include <algorithm>
+#include <format>
+#include <set>
+
+#include "base/file.h"
+#include "base/ids.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "storage/mounts.h"
+#include "sync/cdm.h"
+
+namespace lochan::sync {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view local_scheme = "file://";
+
+Json stats_to_json(const iceberg::ColumnStats& stats) {
+  return {{"id", stats.field_id},
+          {"nulls", or_null(stats.null_count)},
+          {"nans", or_null(stats.nan_count)},
+          {"lower", or_null(stats.lower.transform(to_hex))},
+          {"upper", or_null(stats.upper.transform(to_hex))}};
+}
+
+iceberg::ColumnStats stats_from_json(const Json& json, std::int64_t rows) {
+  const auto bound = [&](const char* key) {
+    return field(json, key).is_null() ? std::nullopt : from_hex(text_of(json, key));
+  };
+  return {.field_id = iceberg::id_of(json, "id"),
+          .value_count = rows,
+          .null_count = optional_integer(json, "nulls"),
+          .nan_count = optional_integer(json, "nans"),
+          .lower = bound("lower"),
+          .upper = bound("upper")};
+}
+
+std::int64_t number_of(const Json& row, std::string_view column) {
+  return parse_integer(text_of(row, column)).value_or(0);
+}
+
+}  // namespace
+
+// The engine is started only if a table needs it.
+struct Folders::Comparer {
+  ~Comparer() { storage::local_store().discard_below(std::string(local_scheme) + scratch.string()); }
+
+  fs::path scratch = fs::temp_directory_path() / ("lochan-sync-" + new_id());
+  storage::Mounts store{storage::local_store(), 0};
+  iceberg::ManifestCache manifests;
+  std::mutex mutex;
+  std::optional<engine::Engine> engine;
+};
+
+Folders::Folders(LogDatabase& log, Lease& lease, const Sync& sync, const storage::Place& place)
+    : log_(log),
+      lease_(lease),
+      sync_(sync),
+      root_(place.root),
+      store_(root_.starts_with(local_scheme) ? std::shared_ptr<storage::Store>(&storage::local_store(), [](auto*) {})
+                                             : storage::connect_to_cloud(place)),
+      staging_root_(std::format("{}/_staging_{}", root_, sync.id)),
+      staging_(std::format("{}/{}", staging_root_, new_id())),
+      comparer_(std::make_unique<Comparer>()) {
+  comparer_->store.mount(place);
+  for (const Json& row :
+       log_.select("table_id, source_schema, source_table, intent", "lochan_tables WHERE sync_id = ?", {sync.id})) {
+    ids_[{text_of(row, "source_schema"), text_of(row, "source_table")}] = number_of(row, "table_id");
+    if (!row["intent"].is_null()) carry_out(number_of(row, "table_id"), parse_json(text_of(row, "intent")));
+  }
+  for (const storage::ObjectInfo& left : store_->list(staging_root_, storage::Depth::all)) store_->discard(left.uri);
+  if (root_.starts_with(local_scheme)) store_->discard_below(staging_root_);
+}
+
+Folders::~Folders() {
+  if (open_intents_ > 0 || !root_.starts_with(local_scheme)) return;
+  store_->discard_below(staging_);
+  std::error_code ignored;
+  fs::remove(staging_root_.substr(local_scheme.size()), ignored);
+}
+
+void Folders::enrol(const connectors::Table& table) {
+  // Random, so that an id names one table among all syncs.
+  const auto [entry, is_new] = ids_.try_emplace({table.schema, table.name}, random_positive() % 1'000'000'000'000);
+  if (is_new)
+    log_.insert("lochan_tables", {{"sync_id", sync_.id},
+                                  {"table_id", entry->second},
+                                  {"source_schema", table.schema},
+                                  {"source_table", table.name}});
+}
+
+std::string Folders::folder_of(const std::string& schema, const std::string& table) const {
+  return std::format("{}/{}/{}", root_, schema.empty() ? "main" : path_segment(schema), path_segment(table));
+}
+
+std::vector<std::string> Folders::parquet_files(const std::string& folder) {
+  std::vector<std::string> found;
+  for (const storage::ObjectInfo& file : store_->list(folder, storage::Depth::all)) {
+    if (file.uri.ends_with(".parquet")) found.push_back(file.uri);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+// Those of ours that are still there.
+std::vector<iceberg::DataFile> Folders::held_files(std::int64_t table_id, const std::string& folder) {
+  const std::vector<std::string> present = parquet_files(folder);
+  std::vector<iceberg::DataFile> files;
+  for (const Json& row : log_.select("path, size_bytes, row_count, cursor_stats",
+                                     "lochan_files WHERE sync_id = ? AND table_id = ?", {sync_.id, table_id})) {
+    const std::int64_t rows = number_of(row, "row_count");
+    if (rows == 0 || !std::ranges::binary_search(present, text_of(row, "path"))) continue;
+    files.push_back({.path = text_of(row, "path"),
+                     .record_count = rows,
+                     .size_bytes = number_of(row, "size_bytes"),
+                     .columns = {stats_from_json(parse_json(text_of(row, "cursor_stats")), rows)}});
+  }
+  return files;
+}
+
+void Folders::with_session(const std::function<void(engine::Session&)>& work) {
+  const std::scoped_lock lock(comparer_->mutex);
+  if (!comparer_->engine) {
+    const Settings settings = Settings::from_variables();
+    fs::create_directories(comparer_->scratch);
+    comparer_->engine.emplace(engine::Limits{.memory_bytes = settings.query_memory_bytes,
+                                             .spill_bytes = settings.query_spill_bytes,
+                                             .threads = settings.query_threads,
+                                             .spill_folder = comparer_->scratch / "spill"},
+                              comparer_->store, comparer_->manifests);
+  }
+  engine::Session session(*comparer_->engine);
+  work(session);
+}
+
+void Folders::deliver(TableCopy& copy, const std::string& run_id, const std::function<void()>& also) {
+  const std::int64_t table_id = id_of(copy.table);
+  const Json row = log_.select("state", "lochan_tables WHERE sync_id = ? AND table_id = ?", {sync_.id, table_id}).at(0);
+  const Json state = parse_json(text_or(row, "state", "null"));
+  Stored stored{
+      .origin = field(state, "origin"), .position = field(state, "position"), .has_rows = flag_of(state, "has_rows")};
+  if (!state.is_null()) {
+    stored.schema = iceberg::schema_from_json(state["schema"]);
+    stored.last_column_id = iceberg::id_of(state, "last_column_id");
+  }
+  copy.plan(stored, "To copy it anew, delete the sync and create it again.");
+
+  Output output(*store_, {.folder = staging_, .suffix = ".tmp", .format = sync_.format()});
+  const Workbench bench{.with_session = [this](const auto& work) { with_session(work); },
+                        .store = storage::local_store(),
+                        .scratch_folder = std::string(local_scheme) + comparer_->scratch.string()};
+  copy.write(output, bench, [&] {
+    return relation_over("held", copy.shape().evolved.schema.fields,
+                         held_files(table_id, folder_of(copy.table.schema, copy.table.name)));
+  });
+  // An empty table still shows its columns.
+  if (output.files().empty() && copy.fate() == Fate::replaced) {
+    Output::Stream stream(output, copy.shape().read, {});
+    stream.open();
+    stream.finish();
+  }
+  copy.report["files"] = output.files().size();
+  // From here on the log database may name the files, whatever it answers.
+  output.hand_over();
+  commit(copy, output, run_id, also);
+}
+
+void Folders::commit(const TableCopy& copy, const Output& output, const std::string& run_id,
+                     const std::function<void()>& also) {
+  const std::int64_t table_id = id_of(copy.table);
+  const std::string folder = folder_of(copy.table.schema, copy.table.name);
+  const bool is_incremental = copy.is_incremental();
+  Json intent = {{"moves", Json::array()}, {"removals", Json::array()}};
+  Json files = Json::array();
+  std::set<std::string> targets;
+  // A resumed run may have committed files of this table before.
+  const std::size_t first =
+      !is_incremental ? 0
+                      : log_.select("file_id", "lochan_files WHERE sync_id = ? AND table_id = ? AND run_id = ?",
+                                    {sync_.id, table_id, run_id})
+                            .size();
+  for (const auto& [data, partition] : output.files()) {
+    const std::string target =
+        std::format("{}/{}{}part-{}{:05}.parquet", folder, partition, partition.empty() ? "" : "/",
+                    is_incremental ? run_id + '-' : "", first + targets.size());
+    targets.insert(target);
+    intent["moves"].push_back({{"from", data.path}, {"to", target}});
+    files.push_back({{"sync_id", sync_.id},
+                     {"table_id", table_id},
+                     {"file_id", new_id()},
+                     {"run_id", run_id},
+                     {"path", target},
+                     {"size_bytes", data.size_bytes},
+                     {"row_count", data.record_count},
+                     {"cursor_stats", is_incremental ? stats_to_json(*data.stats_of(copy.cursor().id)) : Json()}});
+  }
+  // A first run with a start value carries on from files that are already there.
+  if (copy.fate() == Fate::replaced && !copy.leaves_out_old_rows()) {
+    for (const std::string& old : parquet_files(folder)) {
+      if (!targets.contains(old)) intent["removals"].push_back(old);
+    }
+  }
+  const iceberg::EvolvedSchema& evolved = copy.shape().evolved;
+  const Json state = {{"schema", iceberg::schema_to_json(evolved.schema)},
+                      {"last_column_id", evolved.last_column_id},
+                      {"origin", copy.shape().origin},
+                      {"position", copy.position()},
+                      {"has_rows", copy.fate() != Fate::replaced || integer_of(copy.report, "rows") > 0}};
+  ++open_intents_;
+  lease_.guard([&] {
+    log_.execute("UPDATE lochan_tables SET state = ?, intent = ? WHERE sync_id = ? AND table_id = ?",
+                 {state, intent, sync_.id, table_id});
+    if (copy.fate() == Fate::replaced)
+      log_.execute("DELETE FROM lochan_files WHERE sync_id = ? AND table_id = ?", {sync_.id, table_id});
+    for (const Json& file : files) log_.insert("lochan_files", file);
+    also();
+  });
+  carry_out(table_id, intent);
+  --open_intents_;
+}
+
+void Folders::carry_out(std::int64_t table_id, const Json& intent) {
+  for (const Json& move : list_of(intent, "moves")) {
+    const std::string& target = text_of(move, "to");
+    if (store_->exists(text_of(move, "from"))) {
+      store_->move(text_of(move, "from"), target);
+    } else if (!store_->exists(target)) {
+      throw Error(ErrorKind::storage,
+                  std::format("The rows for {} were removed from {} before they were moved.", target, staging_root_),
+                  "Delete the sync and create it again, which copies everything anew.");
+    }
+  }
+  for (const std::string& old : texts_of(intent, "removals")) {
+    if (!store_->exists(old)) continue;
+    store_->discard(old);
+    if (store_->exists(old))
+      throw Error(ErrorKind::storage, std::format("Cannot remove the outdated file {}.", old),
+                  "Allow it, and run the sync again.");
+    if (old.starts_with(local_scheme)) sync_folder(fs::path(old.substr(local_scheme.size())).parent_path());
+  }
+  lease_.guard(
+      [&] {
+        log_.execute("UPDATE lochan_tables SET intent = NULL WHERE sync_id = ? AND table_id = ?", {sync_.id, table_id});
+      },
+      false);
+}
+
+void Folders::write_manifests(const std::string& database) {
+  std::vector<Entity> entities;
+  for (const Json& row : log_.select("source_schema, source_table, state",
+                                     "lochan_tables WHERE sync_id = ? AND state IS NOT NULL", {sync_.id})) {
+    const std::string folder = folder_of(text_of(row, "source_schema"), text_of(row, "source_table"));
+    Entity entity{.schema = text_of(row, "source_schema"),
+                  .name = text_of(row, "source_table"),
+                  .folder = folder.substr(root_.size() + 1),
+                  .fields = iceberg::schema_from_json(parse_json(text_of(row, "state"))["schema"]).fields};
+    for (const std::string& file : parquet_files(folder)) entity.files.push_back(file.substr(folder.size() + 1));
+    entities.push_back(std::move(entity));
+  }
+  for (const auto& [path, document] :
+       cdm_documents(std::move(entities), database, text_or(sync_.options, "manifest_name"))) {
+    const std::string staged = std::format("{}/{}.tmp", staging_, new_id());
+    store_->write(staged, dump_json(document, 2) + '\n');
+    store_->move(staged, std::format("{}/{}", root_, path));
+  }
+}
+
+}  // namespace lochan::sync

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "sync/lease.h"
+#include "sync/syncs.h"
+#include "sync/table_copy.h"
+
+namespace lochan::sync {
+
+// The folders of one sync, while a run holds its lease.
+//
+// A table's files are written apart, where no reader looks. One transaction of the log database then records the new
+// state with the intent to move them in and to remove the old ones. Whoever finds an intent carries it out, so a table
+// changes wholly or not at all.
+class Folders {
+ public:
+  // Finishes what a run before left undone.
+  Folders(LogDatabase& log, Lease& lease, const Sync& sync, const storage::Place& place);
+  Folders(const Folders&) = delete;
+  Folders& operator=(const Folders&) = delete;
+  ~Folders();
+
+  // Gives a new table its id. Not thread-safe, unlike the rest.
+  void enrol(const connectors::Table& table);
+  [[nodiscard]] std::int64_t id_of(const connectors::Table& table) const { return ids_.at({table.schema, table.name}); }
+
+  // `also` joins the transaction that commits the table.
+  void deliver(TableCopy& copy, const std::string& run_id, const std::function<void()>& also);
+  // Common Data Model files for every table that the sync has copied.
+  void write_manifests(const std::string& database);
+
+ private:
+  [[nodiscard]] std::string folder_of(const std::string& schema, const std::string& table) const;
+  std::vector<std::string> parquet_files(const std::string& folder);
+  std::vector<iceberg::DataFile> held_files(std::int64_t table_id, const std::string& folder);
+  void commit(const TableCopy& copy, const Output& output, const std::string& run_id,
+              const std::function<void()>& also);
+  void carry_out(std::int64_t table_id, const Json& intent);
+  void with_session(const std::function<void(engine::Session&)>& work);
+
+  LogDatabase& log_;
+  Lease& lease_;
+  const Sync& sync_;
+  std::string root_;
+  std::shared_ptr<storage::Store> store_;
+  std::string staging_root_, staging_;
+  std::map<std::pair<std::string, std::string>, std::int64_t> ids_;
+  std::atomic<int> open_intents_ = 0;
+
+  struct Comparer;
+  std::unique_ptr<Comparer> comparer_;
+};
+
+}  // namespace lochan::sync

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/json.h"
+#include "connectors/source.h"
+#include "iceberg/evolution.h"
+
+namespace lochan::sync {
+
+// What a destination knows of its copy of a table. The JSON is stored for good.
+struct Stored {
+  std::optional<iceberg::Schema> schema;
+  int last_column_id = 0;
+  Json origin;    // {database, schema, table, table_id, columns: [{id, name, number}]}
+  Json position;  // Of an incremental table; see window.h.
+  bool has_rows = false;
+};
+
+// What becomes of the rows that the destination has.
+enum class Fate : std::uint8_t { replaced, kept, updated };
+
+struct Shape {
+  iceberg::EvolvedSchema evolved;
+  std::vector<iceberg::Field>
+      read;  // For each of the source's columns: its type, with the id and name that it is stored under.
+  Json origin;
+  std::vector<std::string> notices;
+};
+
+// The stored schema, brought up to the source's. Throws `schema_mismatch` if rows that stay would lose values.
+Shape follow_source(const connectors::Table& table, const std::string& database, const Stored& stored, Fate fate);
+
+}  // namespace lochan::sync

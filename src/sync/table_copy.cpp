@@ -1,0 +1,256 @@
+#include "sync/table_copy.h"
+
+#include <algorithm>
+#include <format>
+#include <map>
+#include <thread>
+
+#include "base/text.h"
+#include "engine/batches.h"
+
+namespace lochan::sync {
+namespace {
+
+// The same for the same rows in any order.
+struct Checksums {
+  void add(const parquet::Batch& batch) {
+    rows += batch.rows();
+    columns.resize(batch.columns.size());
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      columns[i] += batch.columns[i].null_rows.size();
+      parquet::for_each_value(batch.columns[i].values.view(), batch.columns[i].width,
+                              [&](std::string_view value) { columns[i] += std::hash<std::string_view>{}(value); });
+    }
+  }
+
+  std::int64_t rows = 0;
+  std::vector<std::uint64_t> columns;
+};
+
+// The staged rows that the held ones do not account for. Rows that are equal in `compared` are counted off.
+std::string unheld_rows(const std::string& staged, const std::string& held, const std::string& cursor,
+                        const std::vector<std::string>& compared) {
+  std::vector<std::string> equal;
+  equal.reserve(compared.size());
+  for (const std::string& name : compared) equal.push_back(std::format("s.{0} IS NOT DISTINCT FROM h.{0}", name));
+  return std::format(
+      "SELECT s.* EXCLUDE (__lochan_copy) FROM (SELECT *, row_number() OVER (PARTITION BY {3}) AS __lochan_copy FROM "
+      "{0}) AS s "
+      "LEFT JOIN (SELECT {3}, count(*) AS __lochan_held FROM (SELECT {3} FROM {1} WHERE {2} IN (SELECT {2} FROM {0}) "
+      "UNION ALL "
+      "SELECT {3} FROM {1} WHERE {2} IS NULL) GROUP BY ALL) AS h ON {4} "
+      "WHERE __lochan_copy > coalesce(__lochan_held, 0) ORDER BY s.{2}",
+      staged, held, cursor, join(compared, ", "), join(equal, " AND "));
+}
+
+}  // namespace
+
+SplitRule rule_for(const CopyOptions& options, const connectors::Source& source, const connectors::Table& table) {
+  const auto found =
+      std::ranges::find_if(options.rules, [&](const SplitRule& rule) { return names_table(rule.table, table); });
+  SplitRule rule = found != options.rules.end() ? *found : SplitRule();
+  const bool is_asked_for = rule.method != Method::automatic || rule.readers;
+  if (rule.method == Method::none || (!is_asked_for && table.estimated_rows.value_or(0) < options.large_table_rows))
+    rule.readers = 1;
+  // With no shared snapshot, a row that moves between two readers' parts could be missed.
+  const int cores = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 2, 8);
+  if (!rule.readers) rule.readers = options.readers.value_or(source.shares_snapshot() || is_asked_for ? cores : 1);
+  return rule;
+}
+
+TableCopy::TableCopy(const Run& run, const connectors::Table& source_table, std::atomic<std::int64_t>& rows_read)
+    : table(source_table), run_(run), rows_read_(rows_read) {
+  report = {{"source", table.dotted()}, {"mode", "full"}, {"notices", Json::array()}, {"bad_values", Json::object()}};
+  for (const Incremental& spec : run.options.incremental) {
+    if (spec_ == nullptr && names_table(spec.table, table)) spec_ = &spec;
+  }
+}
+
+const iceberg::Field& TableCopy::stored_as(std::string_view column) const {
+  return shape_.read.at(table.find(column) - table.columns.data());
+}
+
+std::vector<std::string> TableCopy::key() const {
+  std::vector<std::string> names;
+  names.reserve(table.primary_key.size());
+  for (const std::string& column : table.primary_key) names.push_back(stored_as(column).name);
+  return names;
+}
+
+void TableCopy::choose_fate(const Stored& stored) {
+  if (run_.options.starts_afresh || !stored.has_rows) return;
+  if (spec_ == nullptr && !stored.position.is_null()) {
+    throw Error(ErrorKind::schema_mismatch,
+                "It was copied incrementally so far, and a full copy would drop the rows that the source no longer "
+                "has. Name its cursor again.");
+  }
+  if (spec_ != nullptr && (!stored.position.is_null() || !spec_->start.empty()))
+    fate_ = spec_->upserts ? Fate::updated : Fate::kept;
+}
+
+void TableCopy::plan(const Stored& stored, std::string_view afresh_hint) {
+  if (table.fault) throw Error(*table.fault);
+  if (table.columns.empty()) throw Error(ErrorKind::invalid, "It has no columns that can be read.", "Exclude it.");
+  if (spec_ != nullptr && table.find(spec_->column) == nullptr) {
+    std::vector<std::string> names;
+    std::ranges::transform(table.columns, std::back_inserter(names), &connectors::SourceColumn::name);
+    throw Error(ErrorKind::invalid, std::format("It has no column {} to serve as the cursor.", excerpt(spec_->column)),
+                suggestion(spec_->column, names));
+  }
+  if (spec_ != nullptr && spec_->upserts && table.primary_key.empty())
+    throw Error(ErrorKind::invalid, "It has no primary key, which an upsert needs.",
+                "Add one at the source, or append instead.");
+  try {
+    choose_fate(stored);
+    shape_ = follow_source(table, run_.source.database(), stored, fate_);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::schema_mismatch) throw;
+    throw Error(error.kind(), error.what(), std::string(afresh_hint));
+  }
+  report["notices"] = shape_.notices;
+  if (spec_ != nullptr) plan_increment(stored);
+}
+
+void TableCopy::plan_increment(const Stored& stored) {
+  // Rows already copied may have values in a new column, which only an upsert can fill in.
+  is_narrowed_ = fate_ != Fate::replaced && field(stored.position, "cursor") == cursor().id &&
+                 field(stored.origin, "table_id") == table.id &&
+                 (fate_ == Fate::kept || shape_.evolved.diff.added.empty());
+  run_.readers.use([&](connectors::Connection& reader) {
+    window_ = plan_window(run_.source, reader, table, *spec_, std::chrono::seconds(run_.options.safety_lag_seconds),
+                          run_.frozen_at, is_narrowed_ ? stored.position : Json());
+  });
+  // Appended rows lack the columns that came later, so those cannot tell whether a row is one of them.
+  const int last_id = shape_.evolved.last_column_id;
+  window_.position["last_common_id"] =
+      fate_ == Fate::replaced ? last_id
+                              : optional_integer(stored.position, "last_common_id").value_or(stored.last_column_id);
+  window_.position["cursor"] = cursor().id;
+  report.update(
+      {{"mode", fate_ == Fate::replaced ? "baseline" : "incremental"}, {"watermark", window_.position["watermark"]}});
+}
+
+std::string TableCopy::select(const connectors::Chunk& chunk) const {
+  std::vector<std::string> selected;
+  std::ranges::transform(table.columns, std::back_inserter(selected), &connectors::SourceColumn::selected);
+  return std::format("SELECT {} FROM {}{}", join(selected, ", "), chunk.from.empty() ? table.from : chunk.from,
+                     where(both(window_.condition, chunk.condition)));
+}
+
+void TableCopy::read(Output& output, const Workbench& bench) {
+  SplitRule rule = rule_for(run_.options, run_.source, table);
+  const int parts = rule.method == Method::automatic ? std::min(*rule.readers, run_.readers.count()) : *rule.readers;
+  if (rule.method <= Method::physical && (is_narrowed_ || parts == 1)) rule.method = Method::none;
+  Split split;
+  if (rule.method != Method::none) {
+    run_.readers.use([&](connectors::Connection& reader) {
+      split = split_table(run_.source, reader, table, rule, parts, window_.condition);
+    });
+    if (split.method == "None" && rule.method <= Method::physical)
+      report["notices"].push_back("It offers no way to split it, so one reader copies it.");
+  }
+  report["method"] = split.method;
+
+  std::mutex mutex;
+  run_in_parallel(split.chunks.size(), parts, [&](std::size_t index) {
+    Output::Stream stream(output, shape_.read, split.chunks[index].folder);
+    connectors::RowSink sink(shape_.read, run_.options.fails_on_misfit, [&](const parquet::Batch& batch) {
+      run_.readers.check_not_stopped();
+      stream.add(batch);
+      rows_read_ += batch.rows();
+    });
+    run_.readers.use([&](connectors::Connection& reader) { reader.read(select(split.chunks[index]), sink); });
+    sink.flush();
+    stream.finish();
+    const std::scoped_lock lock(mutex);
+    for (std::size_t i = 0; i < sink.misfits.size(); ++i) {
+      if (sink.misfits[i] > 0)
+        report["bad_values"][shape_.read[i].name] =
+            report["bad_values"].value(shape_.read[i].name, 0L) + sink.misfits[i];
+    }
+  });
+  if (spec_ != nullptr) {
+    std::int64_t nulls = 0;
+    for (const Output::File& file : output.files()) nulls += *file.data.stats_of(cursor().id)->null_count;
+    report["null_cursors"] = nulls;
+  }
+  if (run_.options.verifies) verify(output, bench);
+}
+
+// The source counts its rows and gives them again in one piece, and the engine's own reader reads the files.
+void TableCopy::verify(const Output& output, const Workbench& bench) {
+  Checksums expected;
+  Checksums found;
+  std::int64_t source_rows = 0;
+  run_.readers.use([&](connectors::Connection& reader) {
+    source_rows = reader
+                      .value(std::format("SELECT {}(*) FROM {}{}",
+                                         reader.product == connectors::Product::sql_server ? "count_big" : "count",
+                                         table.from, where(window_.condition)))
+                      .integer();
+    connectors::RowSink sink(shape_.read, false, [&](const parquet::Batch& batch) { expected.add(batch); });
+    reader.read(select({}), sink);
+    sink.flush();
+  });
+  bench.with_session([&](engine::Session& session) {
+    const engine::Relation written = relation_over("written", shape_.read, output.data_files());
+    session.provide(written);
+    parquet::Batch batch(shape_.read, [&](const parquet::Batch& rows) { found.add(rows); });
+    engine::fill_batch(session, *session.query("FROM " + written.name.sql()), batch);
+  });
+  std::string difference;
+  if (found.rows != source_rows || found.rows != expected.rows) {
+    difference = std::format("the copy has {}, and the source {}", counted(found.rows, "row"),
+                             found.rows != source_rows ? source_rows : expected.rows);
+  } else if (found.columns != expected.columns) {
+    const auto column = std::ranges::mismatch(found.columns, expected.columns).in1 - found.columns.begin();
+    difference = std::format("the values of {} differ", excerpt(shape_.read[column].name));
+  }
+  report["verified"] = difference.empty();
+  if (difference.empty()) return;
+  throw Error(ErrorKind::conflict,
+              std::format("The copy does not match the source, so it was discarded: {}.", difference),
+              "See whether the rows can differ from one query to the next, as a view's may.");
+}
+
+void TableCopy::keep_unheld(const Output& staged, Output& output, engine::Session& session,
+                            engine::Relation held) const {
+  std::vector<std::string> compared;
+  const std::vector<std::string> key_names = key();
+  for (const iceberg::Field& column : shape_.read) {
+    const bool identifies = key_names.empty() ? column.id <= integer_of(position(), "last_common_id")
+                                              : std::ranges::contains(key_names, column.name);
+    if (fate_ == Fate::updated || identifies || column.id == cursor().id)
+      compared.push_back(sql_identifier(column.name));
+  }
+  std::map<std::string, std::vector<iceberg::DataFile>> partitions;
+  for (const Output::File& file : staged.files()) partitions[file.partition].push_back(file.data);
+  const std::string held_name = held.name.sql();
+  session.provide(std::move(held));
+  for (auto& [partition, files] : partitions) {
+    const engine::Relation fresh = relation_over("staged", shape_.read, std::move(files));
+    session.provide(fresh);
+    Output::Stream stream(output, shape_.read, partition);
+    parquet::Batch batch(shape_.read, [&](const parquet::Batch& rows) { stream.add(rows); });
+    engine::fill_batch(
+        session, *session.query(unheld_rows(fresh.name.sql(), held_name, sql_identifier(cursor().name), compared)),
+        batch);
+    stream.finish();
+  }
+}
+
+void TableCopy::write(Output& output, const Workbench& bench, const std::function<engine::Relation()>& held) {
+  if (fate_ == Fate::replaced) {
+    read(output, bench);
+  } else {
+    Output staged(bench.store, bench.scratch());
+    read(staged, bench);
+    if (!staged.files().empty())
+      bench.with_session([&](engine::Session& session) { keep_unheld(staged, output, session, held()); });
+  }
+  std::int64_t rows = 0;
+  for (const Output::File& file : output.files()) rows += file.data.record_count;
+  report["rows"] = rows;
+}
+
+}  // namespace lochan::sync

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+
+#include "sync/output.h"
+#include "sync/readers.h"
+#include "sync/shape.h"
+#include "sync/splits.h"
+#include "sync/window.h"
+
+namespace lochan::sync {
+
+// What the tables of a run share.
+struct Run {
+  connectors::Source& source;
+  Readers& readers;
+  const CopyOptions& options;
+  Time frozen_at;
+};
+
+// How a table is to be read, with the defaults filled in.
+SplitRule rule_for(const CopyOptions& options, const connectors::Source& source, const connectors::Table& table);
+
+// One table's way from the source into Parquet files. A destination calls `plan` and `write`, then stores the files,
+// the shape and the position in one step.
+class TableCopy {
+ public:
+  TableCopy(const Run& run, const connectors::Table& source_table, std::atomic<std::int64_t>& rows_read);
+
+  // `afresh_hint` tells the user how to start over when the stored copy cannot go on.
+  void plan(const Stored& stored, std::string_view afresh_hint);
+  // Writes the rows that `held` lacks, which has the planned schema and is asked for only if rows stay.
+  void write(Output& output, const Workbench& bench, const std::function<engine::Relation()>& held);
+
+  [[nodiscard]] bool is_incremental() const { return spec_ != nullptr; }
+  [[nodiscard]] Fate fate() const { return fate_; }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] bool leaves_out_old_rows() const { return spec_ != nullptr && !spec_->start.empty(); }
+  [[nodiscard]] const Json& position() const { return window_.position; }  // Null unless it is incremental.
+  [[nodiscard]] const iceberg::Field& cursor() const { return stored_as(spec_->column); }
+  [[nodiscard]] std::vector<std::string> key() const;  // As stored.
+
+  const connectors::Table& table;
+  Json report;  // For the summary.
+
+ private:
+  [[nodiscard]] const iceberg::Field& stored_as(std::string_view column) const;
+  [[nodiscard]] std::string select(const connectors::Chunk& chunk) const;
+  void choose_fate(const Stored& stored);
+  void plan_increment(const Stored& stored);
+  void read(Output& output, const Workbench& bench);
+  void verify(const Output& output, const Workbench& bench);
+  void keep_unheld(const Output& staged, Output& output, engine::Session& session, engine::Relation held) const;
+
+  const Run& run_;
+  std::atomic<std::int64_t>& rows_read_;
+  const Incremental* spec_ = nullptr;
+  Fate fate_ = Fate::replaced;
+  Shape shape_;
+  Window window_;
+  bool is_narrowed_ = false;  // To what an earlier run may have missed.
+};
+
+}  // namespace lochan::sync

@@ -1,0 +1,166 @@
+#include "sync/transfer.h"
+
+#include <algorithm>
+#include <format>
+#include <future>
+#include <set>
+#include <thread>
+
+#include "base/text.h"
+
+namespace lochan::sync {
+namespace {
+
+using connectors::Table;
+
+// More than there are readers, because a small table spends most of its time waiting for the disk.
+constexpr int usual_tables_at_once = 8;
+constexpr std::chrono::milliseconds watch_interval{200};
+
+bool matches_any(const std::vector<std::string>& patterns, const Table& table) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return is_like(table.name, pattern) || (pattern.contains('.') && is_like(table.dotted(), pattern));
+  });
+}
+
+}  // namespace
+
+void mark_failed(Json& report, const Error& error) {
+  report.update(
+      {{"status", "failed"}, {"rows", nullptr}, {"error", error.what()}, {"hint", text_or_null(error.hint())}});
+}
+
+struct Transfer::Slot {
+  std::atomic<std::int64_t> rows_read = 0;
+  std::atomic<std::int64_t> started_ms = 0;
+  std::atomic<bool> has_ended = false;
+
+  [[nodiscard]] double seconds() const { return static_cast<double>(now_ms() - started_ms) / 1000; }
+};
+
+Transfer::Transfer(const connectors::Address& address, CopyOptions options, const std::string& snapshot)
+    : source(connectors::open_source(address, snapshot)), tables(source->list_tables()), options_(std::move(options)) {
+  choose_tables(address.product);
+  if (tables.empty()) {
+    throw Error(ErrorKind::not_found,
+                options_.only_table.empty()
+                    ? std::format("No table of {} matches.", address.shown())
+                    : std::format("{} has no table {}.", address.shown(), excerpt(options_.only_table)),
+                "Check the schema and the names, in which % stands for any text, and the user's rights.");
+  }
+  const auto check_named = [&](const std::string& name, std::string_view role) {
+    if (std::ranges::any_of(tables, [&](const Table& table) { return names_table(name, table); })) return;
+    throw Error(ErrorKind::invalid,
+                std::format("The {} table {} is not among the tables to copy.", role, excerpt(name)),
+                "Check its spelling and the patterns.");
+  };
+  for (const Incremental& spec : options_.incremental) check_named(spec.table, "incremental");
+  std::ranges::sort(tables, {}, [](const Table& table) {
+    return std::tuple(-table.estimated_rows.value_or(0), table.schema, table.name);
+  });
+}
+
+void Transfer::choose_tables(connectors::Product product) {
+  // MySQL's schemas are its databases, of which the address names one.
+  const bool keeps_to_default =
+      !options_.only_table.empty() || (product == connectors::Product::mysql && !source->database().empty());
+  std::erase_if(tables, [&](const Table& table) {
+    const bool is_in_schema =
+        options_.schemas.empty()
+            ? !keeps_to_default || table.schema == source->default_schema()
+            : std::ranges::any_of(options_.schemas, [&](const auto& each) { return is_like(table.schema, each); });
+    if (!options_.only_table.empty()) return !is_in_schema || to_lower(table.name) != to_lower(options_.only_table);
+    return !is_in_schema || (!options_.include.empty() && !matches_any(options_.include, table)) ||
+           matches_any(options_.exclude, table);
+  });
+  if (!options_.only_table.empty() && tables.size() > 1) {
+    std::erase_if(tables, [&](const Table& table) { return table.name != options_.only_table; });
+    if (tables.size() > 1) throw Error(ErrorKind::invalid, "Several schemas have that table.", "Name one schema.");
+  }
+  std::set<std::string> ids;
+  for (const Table& table : tables) ids.insert(table.id);
+  // A partition comes with its table, and on its own only when it is asked for without it.
+  std::erase_if(tables, [&](const Table& table) {
+    return !table.parent_id.empty() && table.parent_id != table.id &&
+           (ids.contains(table.parent_id) || (options_.include.empty() && options_.only_table.empty()));
+  });
+}
+
+void Transfer::freeze() {
+  int wanted = 0;
+  int widest = 1;
+  for (const Table& table : tables) {
+    const int readers = *rule_for(options_, *source, table).readers;
+    wanted += readers;
+    widest = std::max(widest, readers);
+  }
+  const int cores = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 2, 8);
+  const int allowed = options_.tables_at_once ? *options_.tables_at_once * widest : std::max(cores, widest);
+  frozen_at_ = now();
+  readers_.emplace(*source, source->freeze(tables, std::clamp(std::min(wanted, allowed), 1, readers_max)));
+}
+
+bool Transfer::has_wanted_size(const Table& table) {
+  if (!options_.rows_min && !options_.rows_max) return true;
+  std::int64_t rows = 0;
+  readers_->use(
+      [&](connectors::Connection& reader) { rows = reader.value("SELECT count(*) FROM " + table.from).integer(); });
+  return rows >= options_.rows_min.value_or(0) && rows <= options_.rows_max.value_or(rows);
+}
+
+Json Transfer::copy(const Run& run, const Table& table, Slot& slot, const Destination& destination) {
+  slot.started_ms = now_ms();
+  TableCopy copy(run, table, slot.rows_read);
+  try {
+    const bool is_wanted = has_wanted_size(table);
+    if (is_wanted) destination.deliver(copy);
+    copy.report["status"] = is_wanted ? "completed" : "skipped";
+  } catch (...) {
+    mark_failed(copy.report, current_error());
+  }
+  copy.report.update({{"rows_read", slot.rows_read.load()}, {"seconds", slot.seconds()}});
+  slot.has_ended = true;
+  if (destination.table_ended) destination.table_ended(table, copy.report);
+  return std::move(copy.report);
+}
+
+Json Transfer::run(const Destination& destination) {
+  const Run shared{.source = *source, .readers = *readers_, .options = options_, .frozen_at = frozen_at_};
+  std::vector<Slot> slots(tables.size());
+  std::vector<Json> reports;
+  reports.reserve(tables.size());
+  for (const Table& table : tables) reports.push_back({{"source", table.dotted()}, {"status", "pending"}});
+  std::atomic<bool> is_over = false;
+  auto copying = std::async(std::launch::async, [&] {
+    run_in_parallel(tables.size(), options_.tables_at_once.value_or(std::max(usual_tables_at_once, readers_->count())),
+                    [&](std::size_t index) {
+                      if (is_over) return;
+                      reports[index] = copy(shared, tables[index], slots[index], destination);
+                      if (destination.stops_at_failure && reports[index]["status"] == "failed") is_over = true;
+                    });
+  });
+  while (copying.wait_for(watch_interval) != std::future_status::ready) {
+    Json running = Json::array();
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i].started_ms == 0 || slots[i].has_ended) continue;
+      running.push_back({{"source", tables[i].dotted()},
+                         {"rows_read", slots[i].rows_read.load()},
+                         {"estimated_rows", or_null(tables[i].estimated_rows)},
+                         {"seconds", slots[i].seconds()}});
+    }
+    try {
+      destination.watch({{"done", std::ranges::count_if(slots, [](const Slot& slot) { return slot.has_ended.load(); })},
+                         {"total", slots.size()},
+                         {"running", running}});
+    } catch (...) {
+      is_over = true;
+      readers_->stop(current_error());
+    }
+  }
+  copying.get();
+  readers_->check_not_stopped();
+  std::ranges::sort(reports, {}, [](const Json& report) { return text_of(report, "source"); });
+  return reports;
+}
+
+}  // namespace lochan::sync

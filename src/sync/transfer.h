@@ -1,0 +1,43 @@
+#pragma once
+
+#include "sync/table_copy.h"
+
+namespace lochan::sync {
+
+void mark_failed(Json& report, const Error& error);
+
+// One run over a database: it chooses the tables, and copies them under one snapshot, the largest first.
+class Transfer {
+ public:
+  struct Destination {
+    std::function<void(TableCopy&)> deliver;  // On several threads. What it throws fails that table.
+    std::function<void(const connectors::Table&, const Json& report)> table_ended;
+    // Called a few times a second with {done, total, running: [{source, rows_read, estimated_rows, seconds}]}. What it
+    // throws ends the run.
+    std::function<void(const Json& progress)> watch;
+    bool stops_at_failure = false;
+  };
+
+  // Throws `not_found` if no table matches.
+  Transfer(const connectors::Address& address, CopyOptions options, const std::string& snapshot = {});
+
+  // Tables may be taken out of `tables` before this.
+  void freeze();
+  // The report of each table, with its status: completed, failed, skipped, or pending if its turn never came.
+  Json run(const Destination& destination);
+
+  const std::unique_ptr<connectors::Source> source;
+  std::vector<connectors::Table> tables;
+
+ private:
+  struct Slot;
+  void choose_tables(connectors::Product product);
+  bool has_wanted_size(const connectors::Table& table);
+  Json copy(const Run& run, const connectors::Table& table, Slot& slot, const Destination& destination);
+
+  CopyOptions options_;
+  std::optional<Readers> readers_;
+  Time frozen_at_;
+};
+
+}  // namespace lochan::sync

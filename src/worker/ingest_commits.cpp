@@ -1,0 +1,69 @@
+#include "worker/ingest_commits.h"
+
+#include <ranges>
+
+namespace lochan::worker {
+namespace {
+
+constexpr std::size_t tables_per_commit_max = 100;
+
+}  // namespace
+
+IngestCommits::Staged IngestCommits::planned(const Stage& stage) {
+  Staged staged{.table = stage()};
+  staged.change = staged.table->plan();
+  staged.change["operation"] = "ingest";
+  return staged;
+}
+
+void IngestCommits::commit_now(const Stage& stage) {
+  Staged staged = planned(stage);
+  if (!staged.change["updates"].empty()) send({&staged, 1});
+}
+
+void IngestCommits::commit_later(const Stage& stage) {
+  Staged staged;
+  flush_.gather([&] { staged = planned(stage); });
+  const std::scoped_lock lock(mutex_);
+  waiting_.push_back(std::move(staged));
+}
+
+void IngestCommits::commit_waiting() {
+  std::unique_lock lock(mutex_);
+  std::vector<Staged> tables = std::exchange(waiting_, {});
+  lock.unlock();
+  if (!tables.empty()) flush_.flush();
+  for (const auto some : tables | std::views::chunk(tables_per_commit_max)) send_or_note(some);
+}
+
+void IngestCommits::send(std::span<Staged> tables) {
+  job_.check_not_stopped();
+  Json changes = Json::array();
+  for (const Staged& each : tables)
+    changes.push_back({{"table", each.table->target().name.dotted()}, {"change", each.change}});
+  const auto hand_over = [&] { std::ranges::for_each(tables, [](Staged& each) { each.table->hand_over_files(); }); };
+  try {
+    job_.commit_tables(std::move(changes));
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::unreachable) hand_over();
+    throw;
+  }
+  hand_over();
+}
+
+// One table's refusal must not fail the others.
+void IngestCommits::send_or_note(std::span<Staged> tables) {
+  try {
+    send(tables);
+  } catch (const Error& error) {
+    for (Staged& each : tables) {
+      if (tables.size() == 1 || error.kind() == ErrorKind::unreachable) {
+        failures_.emplace(each.table->target().name.dotted(), error);
+      } else {
+        send_or_note({&each, 1});
+      }
+    }
+  }
+}
+
+}  // namespace lochan::worker

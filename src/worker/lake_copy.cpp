@@ -1,0 +1,133 @@
+#include "worker/lake_copy.h"
+
+#include <algorithm>
+#include <format>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "iceberg/compaction.h"
+#include "iceberg/history.h"
+#include "iceberg/layout.h"
+
+namespace lochan::worker {
+namespace {
+
+// A table's property: {origin, position}.
+constexpr const char* source_property = "lochan.source";
+
+void check_readable_file(const Job& job, const std::filesystem::path& given) {
+  std::error_code ignored;
+  const std::filesystem::path path = std::filesystem::weakly_canonical(given, ignored);
+  if (path.filename() == "lochan.db") throw Error(ErrorKind::denied, "A metastore cannot be a source.");
+  if (flag_of(job.order["connection"], "may_read_any_file") ||
+      is_within_any(path, job.resources.settings.repository_roots))
+    return;
+  throw Error(ErrorKind::denied, std::format("{} is outside the folders of LOCHAN_REPO_ROOTS.", given.string()),
+              "Move it there, or have an administrator of the instance ingest it.");
+}
+
+// The position that the current snapshot carries goes first, so that restoring a table restores it too.
+sync::Stored stored_of(const Target& target) {
+  if (!target.exists) return {};
+  const iceberg::TableMetadata& table = target.metadata;
+  const auto property = table.properties.find(source_property);
+  const Json state = property == table.properties.end() ? Json() : parse_json(property->second, source_property);
+  sync::Stored stored{.schema = table.schema(),
+                      .last_column_id = table.last_column_id,
+                      .origin = field(state, "origin"),
+                      .position = field(state, "position")};
+  if (const iceberg::Snapshot* snapshot = table.current_snapshot()) {
+    stored.has_rows = snapshot->count("total-data-files") != 0;
+    if (const auto carried = snapshot->summary.find(iceberg::source_position_key); carried != snapshot->summary.end())
+      stored.position = parse_json(carried->second, iceberg::source_position_key);
+  }
+  return stored;
+}
+
+bool is_arranged(const iceberg::TableMetadata& table) {
+  const auto in_use = [](const std::vector<iceberg::Layout>& all, int id) {
+    return std::ranges::any_of(all, [&](const iceberg::Layout& each) { return each.id == id && !each.empty(); });
+  };
+  return in_use(table.partition_specs, table.default_spec_id) || in_use(table.sort_orders, table.default_sort_order_id);
+}
+
+}  // namespace
+
+connectors::Address source_address(const Job& job) {
+  const Json& connection = job.order["connection"];
+  connectors::Address address = connectors::Address::from_url(text_of(connection, "url"));
+  if (const std::string user = text_or(connection, "username"); !user.empty()) address.settings["user"] = user;
+  if (address.get("password").empty()) address.settings["password"] = text_or(connection, "password");
+  // The worker's own passwords are not its users'.
+  if (address.product == connectors::Product::postgres) address.settings["passfile"] = "/nonexistent";
+  if (address.product == connectors::Product::sqlite) check_readable_file(job, address.get("database"));
+  return address;
+}
+
+void require_same_origin(const Target& target, const std::string& database, const connectors::Table& table,
+                         std::string_view hint) {
+  const sync::Stored stored = stored_of(target);
+  const Json origin = pick(stored.origin, {"database", "schema", "table"});
+  if (!stored.has_rows || origin == Json{{"database", database}, {"schema", table.schema}, {"table", table.name}})
+    return;
+  throw Error(ErrorKind::conflict,
+              std::format("The table {} has rows that did not come from this one.", target.name.dotted()),
+              std::string(hint));
+}
+
+LakeCopier::LakeCopier(Job& job)
+    : job_(job),
+      bench_{.with_session =
+                 [this](const auto& work) {
+                   const std::scoped_lock lock(session_mutex_);
+                   work(job_.session());
+                 },
+             .store = job.resources.store,
+             .scratch_folder = job.temporary_folder()} {}
+
+std::unique_ptr<TableWrite> LakeCopier::stage(sync::TableCopy& copy, Target target, std::string_view afresh_hint,
+                                              const iceberg::LayoutRequest& layout) {
+  copy.plan(stored_of(target), afresh_hint);
+  const sync::Fate fate = copy.fate();
+  if (fate != sync::Fate::replaced) target.require_no_policy("might not see the rows that it has");
+  const iceberg::WriteKind adding = fate == sync::Fate::kept ? iceberg::WriteKind::append : iceberg::WriteKind::change;
+  auto table = std::make_unique<TableWrite>(job_, std::move(target),
+                                            fate == sync::Fate::replaced ? iceberg::WriteKind::replace : adding);
+  table->set_schema(copy.shape().evolved);
+  table->set_layout(layout);
+  table->set_property(source_property, dump_json({{"origin", copy.shape().origin}, {"position", copy.position()}}));
+  if (!copy.position().is_null()) table->set_summary(iceberg::source_position_key, dump_json(copy.position()));
+
+  // The readers' files are the table's own, unless the engine must still sort or merge their rows.
+  const auto shaped = std::make_shared<const iceberg::TableMetadata>(table->reshaped());
+  const bool is_direct = fate != sync::Fate::updated && !is_arranged(*shaped);
+  sync::Output output(job_.resources.store,
+                      is_direct ? sync::Output::Settings{.folder = shaped->location + "/data",
+                                                         .file_bytes_max = iceberg::target_file_bytes(*shaped)}
+                                : bench_.scratch());
+  copy.write(output, bench_, [&] {
+    engine::Relation held = sync::relation_over("held", shaped->schema().fields, {});
+    held.files = nullptr;
+    held.metadata = shaped;
+    held.snapshot = *shaped->current_snapshot();
+    return held;
+  });
+  if (is_direct) {
+    table->adopt(output.data_files());
+    output.hand_over();
+  } else if (!output.files().empty()) {
+    bench_.with_session([&](engine::Session& session) {
+      const engine::Relation fresh = sync::relation_over("fresh", shaped->schema().fields, output.data_files());
+      session.provide(fresh);
+      const std::string sql = "FROM " + fresh.name.sql();
+      if (fate == sync::Fate::updated) {
+        table->apply_by_key(sql, {.key = copy.key()});
+      } else {
+        table->write_rows(*session.query(sql));
+      }
+    });
+  }
+  return table;
+}
+
+}  // namespace lochan::worker

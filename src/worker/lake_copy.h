@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+
+#include "sync/table_copy.h"
+#include "worker/table_write.h"
+
+// What ingests and source tasks share: a table of a database, staged for a table of the lake.
+namespace lochan::worker {
+
+// From the order's connection. Throws `denied` for a file that its user may not have a worker read.
+connectors::Address source_address(const Job& job);
+
+// Throws `conflict` if the target has rows that came from anywhere but this table.
+void require_same_origin(const Target& target, const std::string& database, const connectors::Table& table,
+                         std::string_view hint);
+
+class LakeCopier {
+ public:
+  explicit LakeCopier(Job& job);
+
+  // Thread-safe. `afresh_hint` is as for TableCopy::plan.
+  std::unique_ptr<TableWrite> stage(sync::TableCopy& copy, Target target, std::string_view afresh_hint,
+                                    const iceberg::LayoutRequest& layout = {});
+
+ private:
+  Job& job_;
+  std::mutex session_mutex_;
+  sync::Workbench bench_;
+};
+
+}  // namespace lochan::worker

@@ -1,0 +1,152 @@
+#include <algorithm>
+#include <format>
+#include <map>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "protocol/errors.h"
+#include "sync/transfer.h"
+#include "worker/ingest_commits.h"
+#include "worker/lake_copy.h"
+
+namespace lochan::worker {
+namespace {
+
+// Only care of the table, or another ingest, can come between. Each try reads the rows again.
+constexpr int ingest_tries_max = 3;
+constexpr std::int64_t small_rows_max = 10'000;
+constexpr std::string_view refresh_hint = "To replace its rows and columns with the source's, add --full-refresh.";
+
+bool is_lake_name(const std::string& name) {
+  try {
+    check_name(name, "table");
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// A name that the lake cannot have gets a part of its hash, so that it is the same in every run and no other's.
+std::string lake_name(const std::string& name, bool has_twin) {
+  if (is_lake_name(name) && !has_twin) return name;
+  std::string plain = name.substr(0, 200);
+  std::ranges::replace_if(plain, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return std::format("{}_{}", plain, sha256_hex(name).substr(0, 6));
+}
+
+class Ingest {
+ public:
+  explicit Ingest(Job& job)
+      : job_(job),
+        options_(sync::CopyOptions::from_json(job.order["ingest"])),
+        address_(source_address(job)),
+        transfer_(address_, options_),
+        copier_(job) {
+    for (const connectors::Table& table : transfer_.tables) ++spellings_[to_lower(table.dotted())];
+  }
+
+  void run() {
+    transfer_.freeze();
+    Json tables = transfer_.run({.deliver = [this](sync::TableCopy& copy) { deliver(copy); },
+                                 .watch =
+                                     [this](const Json& progress) {
+                                       job_.check_not_stopped();
+                                       commits_.commit_waiting();
+                                       job_.set_progress(
+                                           progress["done"].get<double>() / progress["total"].get<double>(), progress);
+                                     }});
+    commits_.commit_waiting();
+    for (Json& table : tables) {
+      if (const auto failed = commits_.failures().find(text_or(table, "table")); failed != commits_.failures().end())
+        sync::mark_failed(table, failed->second);
+    }
+    job_.check_not_stopped();
+    std::int64_t rows = 0;
+    for (const Json& table : tables) rows += optional_integer(table, "rows").value_or(0);
+    Json report = {{"outcome",
+                    {{"source", address_.shown()},
+                     {"tables", tables},
+                     {"rows_written", rows},
+                     {"notices", transfer_.source->notices}}}};
+    const auto has_failed = [](const Json& table) { return table["status"] == "failed"; };
+    if (const auto failed = std::ranges::count_if(tables, has_failed); failed > 0) {
+      report["error"] = protocol::error_to_json(
+          {ErrorKind::invalid, std::format("{} of {} failed.", failed, counted(std::ssize(tables), "table")),
+           "Mend the causes, and run it again."});
+    }
+    job_.finish(std::move(report));
+  }
+
+ private:
+  // It depends on the command alone, never on what else the source has at the moment.
+  [[nodiscard]] TableName name_of(const connectors::Table& table) const {
+    const std::string& into = text_of(job_.order["ingest"], "into");
+    const bool is_only_schema =
+        options_.schemas.size() == 1 && to_lower(options_.schemas.front()) == to_lower(table.schema);
+    const bool is_flat = is_only_schema || table.schema.empty() || table.schema == transfer_.source->default_schema();
+    const bool has_twin = spellings_.at(to_lower(table.dotted())) > 1 && table.name != to_lower(table.name);
+    return {.namespace_path = is_flat ? into : std::format("{}.{}", into, lake_name(table.schema, false)),
+            .name = lake_name(table.name, has_twin)};
+  }
+
+  // A table with no estimate may be a view of any size.
+  static bool is_small(const connectors::Table& table) {
+    return table.estimated_rows.value_or(small_rows_max) < small_rows_max;
+  }
+
+  // The tables after a small one are small too, and will be wanted in a moment.
+  Target target_of(const connectors::Table& table) {
+    const TableName name = name_of(table);
+    const std::scoped_lock lock(targets_mutex_);
+    if (!targets_.contains(name.dotted())) {
+      std::vector<std::string> names;
+      const std::span<const connectors::Table> rest(&table, &transfer_.tables.back() + 1);
+      for (const connectors::Table& each : rest.first(std::min(rest.size(), is_small(table) ? 100UZ : 1UZ)))
+        names.push_back(name_of(each).dotted());
+      targets_.update(job_.resolve({{"targets", names}})["targets"]);
+    }
+    const Json found = std::move(targets_[name.dotted()]);
+    targets_.erase(name.dotted());
+    if (found.contains("error")) throw protocol::error_from_json(found["error"]);
+    return {name, found};
+  }
+
+  void deliver(sync::TableCopy& copy) {
+    copy.report["table"] = name_of(copy.table).dotted();
+    const auto stage = [&] {
+      Target target = target_of(copy.table);
+      if (!options_.starts_afresh) require_same_origin(target, transfer_.source->database(), copy.table, refresh_hint);
+      return copier_.stage(copy, std::move(target), refresh_hint);
+    };
+    if (is_small(copy.table) && !copy.is_incremental()) {
+      commits_.commit_later(stage);
+      return;
+    }
+    for (int tries = 1;; ++tries) {
+      try {
+        commits_.commit_now(stage);
+        return;
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::commit_conflict || tries == ingest_tries_max) throw;
+        const std::scoped_lock lock(targets_mutex_);
+        targets_.clear();
+      }
+    }
+  }
+
+  Job& job_;
+  sync::CopyOptions options_;
+  connectors::Address address_;
+  sync::Transfer transfer_;
+  LakeCopier copier_;
+  IngestCommits commits_{job_};
+  std::mutex targets_mutex_;
+  Json targets_ = Json::object();  // Resolved ahead, by name.
+  std::map<std::string, int> spellings_;
+};
+
+}  // namespace
+
+void run_ingest(Job& job) { Ingest(job).run(); }
+
+}  // namespace lochan::worker
