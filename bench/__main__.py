@@ -4,7 +4,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import append_rate, appends, assets, load_memory, many_files, many_objects, merges, policies, startup, tpch
+from bench import (
+    append_rate,
+    appends,
+    assets,
+    ingest,
+    ingest_peers,
+    load_memory,
+    many_files,
+    many_objects,
+    merges,
+    policies,
+    startup,
+    tiny_tables,
+    tpch,
+)
 from bench.measure import Figure, Options, describe_machine, markdown_table
 
 BENCHMARKS = {
@@ -18,6 +32,9 @@ BENCHMARKS = {
     "append_rate": append_rate,
     "many_files": many_files,
     "merges": merges,
+    "ingest": ingest,
+    "ingest_peers": ingest_peers,
+    "tiny_tables": tiny_tables,
 }
 
 
@@ -32,6 +49,7 @@ def main() -> int:
     parser.add_argument("name", nargs="?", choices=BENCHMARKS, metavar="NAME", help="one benchmark; all by default")
     parser.add_argument("--scale", type=float, default=10, help="the TPC-H scale factor (default: 10)")
     parser.add_argument("--gigabytes", type=float, default=10, help="the size of the larger CSV file (default: 10)")
+    parser.add_argument("--rounds", type=int, default=3, help="how often a database is copied (default: 3)")
     arguments = parser.parse_args()
 
     data = Path(os.environ["LOCHAN_BENCH_DATA"])
@@ -42,7 +60,9 @@ def main() -> int:
         for name in [arguments.name] if arguments.name else BENCHMARKS:
             print(f"==> {name}", file=sys.stderr)
             with tempfile.TemporaryDirectory(dir=data, prefix="scratch-") as scratch:
-                figures += BENCHMARKS[name].run(Options(data, Path(scratch), arguments.scale, arguments.gigabytes))
+                figures += BENCHMARKS[name].run(
+                    Options(data, Path(scratch), arguments.scale, arguments.gigabytes, arguments.rounds)
+                )
     finally:
         if figures:
             print(f"\n{machine}\n\n{markdown_table(figures)}")

@@ -1,7 +1,7 @@
 """1,000 appends of 1,000 rows beside PyIceberg, and eight writers beside one.
 
 PyIceberg runs in a process of its own, with its SQL catalog on SQLite, and times itself after its imports. Lochan gets
-each batch as an Arrow stream over HTTP.
+each batch as an Arrow stream over HTTP. PyIceberg slows with each append, so it is stopped once it is far behind.
 """
 
 import sys
@@ -19,15 +19,17 @@ PEER = """
 import sqlite3, sys, time  # Before PyArrow loads a C++ library that is too old for this SQLite.
 import pyarrow as pa
 from pyiceberg.catalog.sql import SqlCatalog
-folder, appends = sys.argv[1], int(sys.argv[2])
+folder, appends, seconds_max = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
 rows = pa.ipc.open_file(f"{folder}/batch.arrow").read_all()
 catalog = SqlCatalog("peer", uri=f"sqlite:///{folder}/catalog.db", warehouse=f"file://{folder}/peer")
 catalog.create_namespace("bronze")
 table = catalog.create_table("bronze.t", rows.schema)
 started = time.perf_counter()
-for _ in range(appends):
+done = 0
+while done < appends and time.perf_counter() - started < seconds_max:
     table.append(rows)
-print(time.perf_counter() - started, table.current_snapshot().summary["total-records"])
+    done += 1
+print(time.perf_counter() - started, done, table.current_snapshot().summary["total-records"])
 """
 
 
@@ -48,9 +50,13 @@ def run(options: Options) -> list[Figure]:
         many, one = interleaved_medians(
             partial(append, APPENDS_AT_ONCE, WRITERS), partial(append, APPENDS_AT_ONCE, 1), 3
         )
-    seconds, rows = Program(sys.executable, instance.client)("-c", PEER, options.scratch, str(APPENDS)).split()
-    require_equal("PyIceberg's rows", int(rows), APPENDS * ROWS)
+    seconds, done, rows = Program(sys.executable, instance.client)(
+        "-c", PEER, options.scratch, str(APPENDS), str(15 * ours)
+    ).split()
+    require_equal("PyIceberg's rows", int(rows), int(done) * ROWS)
     return [
-        Figure(f"{APPENDS:,} appends of {ROWS:,} rows", ours, "PyIceberg", float(seconds), ratio_max=0.1),
+        Figure(
+            f"{APPENDS:,} appends of {ROWS:,} rows", ours, f"{int(done):,} in PyIceberg", float(seconds), ratio_max=0.1
+        ),
         Figure(f"{APPENDS_AT_ONCE} appends by {WRITERS} writers", many, "By one", one, ratio_max=1),
     ]

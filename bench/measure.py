@@ -20,6 +20,7 @@ class Options:
     scratch: Path  # Empty, on the same disk, and deleted afterwards.
     tpch_scale: float
     csv_gigabytes: float
+    rounds: int
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Figure:
 def markdown_table(figures: Sequence[Figure]) -> str:
     head = ["| Work | Lochan | Beside | Its figure | Ratio | Target |", "|---|--:|---|--:|--:|---|"]
     return "\n".join(head + [figure.markdown() for figure in figures])
+
+
+def show_megabytes(size: float) -> str:
+    return f"{size / 1e6:.0f} MB"
 
 
 def seconds_of(work: Callable[[], object]) -> float:

@@ -6,7 +6,7 @@ The merged rows are spread over the whole table, so no file or row group is spar
 import time
 from functools import partial
 
-from bench.measure import Figure, Options, interleaved_medians, require_equal
+from bench.measure import Figure, Options, interleaved_medians, require_equal, show_megabytes
 from harness import Api, Instance, peak_memory_bytes
 
 LARGE_ROWS, SMALL_ROWS, MERGES, MERGE_ROWS = 10_000_000, 2_000_000, 1000, 20
@@ -48,9 +48,7 @@ def large_merge(options: Options) -> list[Figure]:
         require_equal("the tables", api.rows(SCAN.format("bronze.merged")), api.rows(SCAN.format("bronze.rewritten")))
     return [
         Figure("A merge of 1% into 10M rows", merging, "Rewriting the table", rewriting, ratio_max=0.333),
-        Figure(
-            "Its worker's peak memory", peak, "The limit", 10**9, ratio_max=1, show=lambda size: f"{size / 1e6:.0f} MB"
-        ),
+        Figure("Its worker's peak memory", peak, "The limit", 10**9, ratio_max=1, show=show_megabytes),
     ]
 
 

@@ -87,6 +87,16 @@ use_outside_programs() {
   export JAVA_HOME=$native/lib/jvm LOCHAN_TEST_JARS=$prefix PATH=$prefix/node_modules/.bin:$native/bin:$PATH
 }
 
+# Names the folder of PostgreSQL and MySQL in LOCHAN_TEST_DATABASES, and psqlodbc's in LOCHAN_TEST_ODBC.
+use_databases() {
+  # PostgreSQL refuses to run as root, and nobody else can read root's cache.
+  local cache=$CACHE
+  ((EUID != 0)) || cache=/var/cache/lochan
+  LOCHAN_TEST_DATABASES=$(CACHE=$cache conda_environment databases "$ROOT/scripts/environments/databases.yml") || exit
+  LOCHAN_TEST_ODBC=$(conda_environment odbc "$ROOT/scripts/environments/odbc.yml") || exit
+  export LOCHAN_TEST_DATABASES LOCHAN_TEST_ODBC
+}
+
 # Not every conda-forge mirror has libduckdb-devel, so the headers come from the makers' own source package.
 install_duckdb_headers() {
   local target=$TOOLCHAIN/duckdb-$DUCKDB_VERSION scratch

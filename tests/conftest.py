@@ -2,10 +2,13 @@
 
 import os
 
+import pyarrow.parquet as pq
 import pytest
 from pyarrow import fs
 
 from harness import Instance, Project, Team, buckets, unique_name
+from harness.databases import SqliteFile
+from harness.syncing import Syncing
 
 SLOTS = 4
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -107,6 +110,11 @@ def own_instance(tmp_path):
 
 
 @pytest.fixture
+def syncing(tmp_path):
+    return Syncing(tmp_path / "sync")
+
+
+@pytest.fixture
 def make_file(tmp_path):
     def make(name, content):
         path = tmp_path / name
@@ -114,3 +122,31 @@ def make_file(tmp_path):
         return path
 
     return make
+
+
+@pytest.fixture
+def exported(syncing):
+    """The rows that PyArrow finds in a table's folder, sorted by their first column."""
+
+    def read(table, *columns):
+        rows = [row for file in syncing.files(table) for row in pq.ParquetFile(file).read().to_pylist()]
+        values = [tuple(row.get(name) for name in columns or row) for row in rows]
+        return sorted(values, key=lambda row: (row[0] is None, row[0], repr(row)))
+
+    return read
+
+
+@pytest.fixture
+def ingest(lochan):
+    """Ingests into bronze, and gives the report of each table by its name."""
+
+    def run(source, *options, code=0):
+        tables = lochan.json("ingest", source.url, "--into", "bronze", *options, code=code)["tables"]
+        return {table["source"].partition(".")[2]: table for table in tables}
+
+    return run
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return SqliteFile(tmp_path / "shop.db")

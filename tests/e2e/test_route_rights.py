@@ -202,6 +202,12 @@ CASES = [
     renaming("/views/rename", "{view}"),
     # Queries
     Case("POST", E + "/queries?wait=60", {"sql": "SELECT 1"}),
+    Case(
+        "POST",
+        E + "/ingests?wait=60",
+        {"url": "sqlite:///none.db", "into": "bronze"},
+        {"READ_NAMESPACE": "environment"},
+    ),
     Case("GET", E + "/queries"),
     Case("GET", E + "/queries/{my_query}"),
     Case("GET", E + "/queries/{my_query}/result"),

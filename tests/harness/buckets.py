@@ -31,7 +31,7 @@ def free_port() -> int:
 
 
 @contextmanager
-def _serving(command: Sequence[str | Path], port: int, log: Path, **variables: str) -> Iterator[None]:
+def serving(command: Sequence[str | Path], port: int, log: Path, **variables: str) -> Iterator[None]:
     def answers() -> bool:
         if process.poll() is not None:
             raise RuntimeError(f"{command[0]} exited:\n{log.read_text()}")
@@ -53,7 +53,7 @@ def minio(folder: Path) -> Iterator[Bucket]:
     (folder / "data" / NAME).mkdir(parents=True)
     command = ["minio", "server", "--address", f"127.0.0.1:{port}", str(folder / "data")]
     quiet = {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off", "MINIO_CALLHOME_ENABLE": "off", "MINIO_CI_CD": "1"}
-    with _serving(command, port, folder / "log", MINIO_ROOT_USER="lochan", MINIO_ROOT_PASSWORD=password, **quiet):
+    with serving(command, port, folder / "log", MINIO_ROOT_USER="lochan", MINIO_ROOT_PASSWORD=password, **quiet):
         wait_until(lambda: b"API:" in (folder / "log").read_bytes(), "MinIO is ready")
         options = {"s3.endpoint": f"http://127.0.0.1:{port}", "s3.region": "us-east-1"}
         yield Bucket(f"s3://{NAME}", options, {"s3.access-key-id": "lochan", "s3.secret-access-key": password})
@@ -65,7 +65,7 @@ def azurite(folder: Path) -> Iterator[Bucket]:
     port, key = free_port(), base64.b64encode(secrets.token_bytes(32)).decode()
     command = ["azurite-blob", "--blobHost", "127.0.0.1", "--blobPort", str(port), "--location", str(folder)]
     command += ["--disableTelemetry", "--skipApiVersionCheck", "--silent"]
-    with _serving(command, port, folder / "log", AZURITE_ACCOUNTS=f"lochan:{key}"):
+    with serving(command, port, folder / "log", AZURITE_ACCOUNTS=f"lochan:{key}"):
         options = {"adls.endpoint": f"http://127.0.0.1:{port}"}
         yield Bucket(f"abfs://{NAME}@lochan.dfs.core.windows.net", options, {"adls.account-key": key})
 
@@ -77,5 +77,5 @@ def gcs_emulator(folder: Path, python: Path) -> Iterator[Bucket]:
     script = "import http.server as s, runpy; s.HTTPServer = s.ThreadingHTTPServer; "
     script += "runpy.run_module('gcp_storage_emulator', run_name='__main__')"
     command = [str(python), "-c", script, "start", "--host", "127.0.0.1", "--port", str(port)]
-    with _serving([*command, "--in-memory", "--default-bucket", NAME], port, folder / "log"):
+    with serving([*command, "--in-memory", "--default-bucket", NAME], port, folder / "log"):
         yield Bucket(f"gs://{NAME}", {"gcs.service.host": f"http://127.0.0.1:{port}", "credentials": "anonymous"}, {})

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from pyarrow import fs
 
@@ -10,16 +11,20 @@ from harness import buckets, unique_name
 from harness.faults import FAULTS, proxy_for
 
 
+def azure_files(bucket):
+    address = bucket.options["adls.endpoint"].removeprefix("http://")
+    place = {
+        f"{service}_storage_{part}": value
+        for service in ("blob", "dfs")
+        for part, value in (("authority", address), ("scheme", "http"))
+    }
+    return fs.AzureFileSystem("lochan", account_key=bucket.keys["adls.account-key"], **place)
+
+
 @pytest.fixture(scope="module")
 def azure(tmp_path_factory):
     with buckets.azurite(tmp_path_factory.mktemp("azurite")) as bucket:
-        address = bucket.options["adls.endpoint"].removeprefix("http://")
-        place = {
-            f"{service}_storage_{part}": value
-            for service in ("blob", "dfs")
-            for part, value in (("authority", address), ("scheme", "http"))
-        }
-        fs.AzureFileSystem("lochan", account_key=bucket.keys["adls.account-key"], **place).create_dir(buckets.NAME)
+        azure_files(bucket).create_dir(buckets.NAME)
         yield bucket
 
 
@@ -35,7 +40,7 @@ def test_a_tables_whole_life(request, own_instance, tmp_path, service):
     large = "SELECT range AS n, md5(range::VARCHAR) AS noise FROM range(700000)"  # Sent in several parts.
     lochan.api.execute(f"CREATE TABLE bronze.t AS {large}")
     lochan.api.execute("DELETE FROM bronze.t WHERE n % 2 = 1")
-    own_instance.stop()
+    assert own_instance.stop() == 0
     own_instance.start()  # With empty caches.
     api = own_instance.api.within("cloud")
     summary = "SELECT count(*), max(noise) FROM {} WHERE n % 2 = 0"
@@ -78,3 +83,49 @@ def test_every_request_may_fail_once(instance, s3, tmp_path, fault):
         requests = proxy.seen.total()
         api.column("SELECT sum(n) FROM bronze.t")
         assert proxy.seen.total() == requests
+
+
+@pytest.mark.parametrize("service", ["s3", "azure", "gcs"])
+def test_a_sync_to_a_bucket(request, syncing, sqlite, service):
+    bucket, prefix = request.getfixturevalue(service), unique_name("export")
+    endpoint = next(value for value in bucket.options.values() if value.startswith("http"))
+    place = {"scheme": "http", "endpoint_override": endpoint.removeprefix("http://")}
+    if service == "s3":
+        user, key = bucket.keys.values()
+        aws = syncing.client.home / ".aws"
+        aws.mkdir()
+        (aws / "credentials").write_text(f"[lake]\naws_access_key_id = {user}\naws_secret_access_key={key}\n")
+        (aws / "config").write_text(
+            f"[default]\nregion = x\n[profile lake]\nregion = us-east-1\nendpoint_url = {endpoint}\n"
+        )
+        info = {"profile": "lake"}
+        reader = fs.S3FileSystem(access_key=user, secret_key=key, region="us-east-1", **place)
+    elif service == "azure":
+        info = {"account_key": bucket.keys["adls.account-key"], "endpoint_url": endpoint}
+        reader = azure_files(bucket)
+    else:
+        info = {"credentials": "anonymous", "endpoint_url": endpoint}
+        reader = fs.GcsFileSystem(anonymous=True, **place)
+    syncing.add(bucket={"ds_type": service, "info": {"directory": f"{bucket.root}/{prefix}/", **info}})
+    sqlite.run("CREATE TABLE whole (n INT); CREATE TABLE growing (n INT)")
+    options = [
+        "--incremental_table",
+        "growing:n",
+        "--fastbcp_table_config",
+        "whole:DataDriven:n:1",
+        "--generate_metadata",
+        "--verify",
+    ]
+    syncing.create(sqlite.entry, "--target_storage_id", "bucket", *options)
+    for change in ("INSERT INTO whole VALUES (1), (2)", "DELETE FROM whole WHERE n = 1"):
+        sqlite.run(f"{change}; INSERT INTO growing VALUES (7)")
+        syncing.run()
+    files = [
+        each.path
+        for each in reader.get_file_info(fs.FileSelector(f"{buckets.NAME}/{prefix}", recursive=True))
+        if each.is_file
+    ]
+    assert not [file for file in files if "_staging" in file]
+    for table, expected in (("whole", [2]), ("growing", [7, 7])):
+        parts = [pq.ParquetFile(reader.open_input_file(file)) for file in files if f"/{table}/part-" in file]
+        assert [n for part in parts for n in part.read()["n"].to_pylist()] == expected

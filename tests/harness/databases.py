@@ -1,0 +1,191 @@
+"""Database servers on loopback, driven through their own command-line clients."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from harness.buckets import free_port, serving
+from harness.processes import PATIENCE_SECONDS, wait_until
+from harness.project import unique_name
+
+USER = "loader"
+_DONE = "statement has ended"
+
+
+def program(name: str) -> str:
+    return f"{os.environ['LOCHAN_TEST_DATABASES']}/bin/{name}"
+
+
+@dataclass(frozen=True)
+class Database:
+    kind: str  # As in a credentials file.
+    port: int
+    password: str
+    name: str
+
+    @property
+    def schema(self) -> str:
+        return "public" if self.kind == "postgres" else self.name
+
+    @property
+    def url(self) -> str:
+        scheme = "postgresql" if self.kind == "postgres" else self.kind
+        return f"{scheme}://{USER}:{self.password}@127.0.0.1:{self.port}/{self.name}"
+
+    @property
+    def entry(self) -> dict[str, Any]:
+        info = {"server": "127.0.0.1", "port": self.port, "database": self.name}
+        return {
+            "ds_type": self.kind,
+            "auth_mode": "classic",
+            "info": info | {"username": USER, "password": self.password},
+        }
+
+    @property
+    def client(self) -> list[str]:
+        if self.kind == "postgres":
+            return [program("psql"), "-XqAt", "-F", "\t", "-P", "null=NULL", "-v", "ON_ERROR_STOP=1", self.url]
+        where = ["--host=127.0.0.1", f"--port={self.port}", f"--user={USER}", f"--password={self.password}"]
+        manner = ["--batch", "--skip-column-names", "--unbuffered", "--default-character-set=utf8mb4", "--local-infile"]
+        return [program("mysql"), "--no-defaults", *where, *manner, self.name]
+
+    def run(self, sql: str) -> list[list[str]]:
+        """The rows of all statements, as texts."""
+        done = subprocess.run(self.client, input=sql, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise RuntimeError(f"{sql[:2000]}\n{done.stderr}")
+        return [line.split("\t") for line in done.stdout.splitlines()]
+
+    def new(self) -> Self:
+        name = unique_name("shop")
+        self.run(f"CREATE DATABASE {name}")
+        return replace(self, name=name)
+
+    @contextmanager
+    def session(self) -> Iterator["Session"]:
+        pipe = subprocess.PIPE
+        with subprocess.Popen(self.client, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True) as process:
+            try:
+                yield Session(process)
+            finally:
+                process.kill()
+
+
+@dataclass(frozen=True)
+class Session:
+    """A connection that stays open, and with it a transaction."""
+
+    process: subprocess.Popen[str]
+
+    def run(self, sql: str) -> None:
+        assert self.process.stdin is not None
+        assert self.process.stdout is not None
+        print(f"{sql};\nSELECT '{_DONE}';", file=self.process.stdin, flush=True)
+        said = ""
+        for line in self.process.stdout:
+            if line.strip() == _DONE:
+                return
+            said += line
+        raise RuntimeError(f"{sql}\n{said}")
+
+
+def _answers(database: Database) -> bool:
+    try:
+        return database.run("SELECT 1") == [["1"]]
+    except RuntimeError:
+        return False
+
+
+@contextmanager
+def postgres(settings: Sequence[str] = (), parent: Path | None = None) -> Iterator[Database]:
+    server = Database("postgres", free_port(), secrets.token_hex(12), "postgres")
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(dir=None if user else parent) as name:
+        folder = Path(name)
+        (folder / "password").write_text(server.password)
+        if user:
+            shutil.chown(folder, user)
+        create = ["-D", "data", "-U", USER, "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale"]
+        subprocess.run(
+            [program("initdb"), *create, "--no-sync"], cwd=folder, user=user, check=True, capture_output=True
+        )
+        usual = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "timezone=Asia/Kolkata"]
+        command = [
+            program("postgres"),
+            "-D",
+            "data",
+            "-p",
+            str(server.port),
+            *(f"--{each}" for each in [*usual, *settings]),
+        ]
+        with (
+            (folder / "log").open("wb") as log,
+            subprocess.Popen(command, cwd=folder, user=user, stderr=log) as process,
+        ):
+            try:
+                wait_until(lambda: process.poll() is not None or _answers(server), "PostgreSQL answers")
+                if process.poll() is not None:
+                    raise RuntimeError((folder / "log").read_text())
+                yield server
+            finally:
+                process.send_signal(signal.SIGQUIT)
+                process.wait(PATIENCE_SECONDS)
+
+
+@contextmanager
+def mysql(kind: str, folder: Path, settings: Sequence[str] = ()) -> Iterator[Database]:
+    """`kind` is mysql, or mariadb for the system's own server."""
+    server = Database(kind, free_port(), secrets.token_hex(12), "mysql")
+    common = ["--no-defaults", f"--datadir={folder}/data", *(["--user=root"] if os.geteuid() == 0 else [])]
+    if kind == "mysql":
+        daemon, create = program("mysqld"), [program("mysqld"), *common, "--initialize-insecure"]
+        settings = ["mysqlx=OFF", "skip-log-bin", "performance-schema=OFF", *settings]
+    else:
+        daemon, create = "/usr/sbin/mariadbd", ["/usr/bin/mariadb-install-db", *common, "--skip-test-db", "--force"]
+    subprocess.run(create, check=True, capture_output=True)
+    account = f"'{USER}'@'127.0.0.1'"
+    (folder / "start.sql").write_text(
+        f"CREATE USER {account} IDENTIFIED BY '{server.password}';\nGRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
+    )
+    usual = [
+        "bind-address=127.0.0.1",
+        f"port={server.port}",
+        "socket=socket",
+        f"init-file={folder}/start.sql",
+        "skip-name-resolve",
+    ]
+    usual += ["default-time-zone=+05:30", "innodb-flush-log-at-trx-commit=0", "character-set-server=utf8mb4"]
+    with serving([daemon, *common, *(f"--{each}" for each in [*usual, *settings])], server.port, folder / "log"):
+        wait_until(lambda: _answers(server), f"{kind} answers")
+        yield server
+
+
+@dataclass(frozen=True)
+class SqliteFile:
+    path: Path
+    kind = "sqlite"
+    schema = "main"
+
+    @property
+    def url(self) -> str:
+        return f"sqlite://{self.path}"
+
+    @property
+    def entry(self) -> dict[str, Any]:
+        return {"ds_type": "sqlite", "auth_mode": "filesystem", "info": {"filepath": str(self.path)}}
+
+    def run(self, sql: str) -> None:
+        # In a process of its own: once PyArrow has loaded the system's C++ library, the toolchain's SQLite cannot load.
+        script = (
+            "import sqlite3, sys\nsqlite3.connect(sys.argv[1], 60, autocommit=True).executescript(sys.stdin.read())"
+        )
+        subprocess.run([sys.executable, "-c", script, self.path], input=sql, text=True, check=True)
