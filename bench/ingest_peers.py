@@ -23,13 +23,15 @@ PEERS = {
 import duckdb, importlib.resources
 name = 'mysql' if is_mysql else 'postgres'
 extension = next(importlib.resources.files(f'duckdb_extension_{name}_scanner').rglob('*.duckdb_extension'))
-duckdb.execute(f"SET autoinstall_known_extensions = false; SET threads = 2; SET preserve_insertion_order = false; LOAD '{extension}'")
+duckdb.execute(f"SET autoinstall_known_extensions = false; LOAD '{extension}'")
+duckdb.execute('SET threads = 2; SET preserve_insertion_order = false')
 duckdb.execute(f"ATTACH '{url}' AS source (TYPE {name}, READ_ONLY)")
 duckdb.execute(f"COPY source.lineitem TO '{folder}/t.parquet' (COMPRESSION zstd, COMPRESSION_LEVEL 1)")
 """,
     "ConnectorX": """
 import connectorx, pyarrow.parquet as pq
-rows = connectorx.read_sql(url, 'SELECT * FROM lineitem', partition_on='l_orderkey', partition_num=2, return_type='arrow')
+rows = connectorx.read_sql(url, 'SELECT * FROM lineitem', partition_on='l_orderkey', partition_num=2,
+                           return_type='arrow')
 pq.write_table(rows, f'{folder}/t.parquet', compression='zstd')
 """,
     "ADBC": """

@@ -9,9 +9,12 @@ from harness import PROGRAMS, Instance
 from harness.databases import Database
 
 STREAMS = 2
-COLUMNS = """l_orderkey bigint NOT NULL, l_partkey int, l_suppkey int, l_linenumber int NOT NULL, l_quantity decimal(15,2),
-l_extendedprice decimal(15,2), l_discount decimal(15,2), l_tax decimal(15,2), l_returnflag char(1), l_linestatus char(1),
-l_shipdate date, l_commitdate date, l_receiptdate date, l_shipinstruct varchar(25), l_shipmode varchar(10), l_comment varchar(44)"""
+COLUMNS = """l_orderkey bigint NOT NULL, l_partkey int, l_suppkey int, l_linenumber int NOT NULL,
+    l_quantity decimal(15,2),
+l_extendedprice decimal(15,2), l_discount decimal(15,2), l_tax decimal(15,2), l_returnflag char(1),
+l_linestatus char(1),
+l_shipdate date, l_commitdate date, l_receiptdate date, l_shipinstruct varchar(25), l_shipmode varchar(10),
+l_comment varchar(44)"""
 SUMMARY = "SELECT count(*), sum(l_extendedprice), max(l_shipdate), sum(length(l_comment)) FROM {}"
 
 
@@ -27,10 +30,16 @@ def load(database: Database, scale: float, scratch: Path) -> int:
         ]
         words = ["--single-transaction", *(f"--command={step}" for step in steps)]
     else:
-        fill = "LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE lineitem FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '\"' IGNORE 1 LINES"
+        fill = (
+            "LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE lineitem FIELDS TERMINATED BY ',' "
+            "OPTIONALLY ENCLOSED BY '\"' IGNORE 1 LINES"
+        )
         words = [
             "-e",
-            f"CREATE TABLE lineitem ({COLUMNS}, PRIMARY KEY (l_orderkey, l_linenumber)); {fill}; ANALYZE TABLE lineitem",
+            (
+                f"CREATE TABLE lineitem ({COLUMNS}, PRIMARY KEY (l_orderkey, l_linenumber)); {fill}; "
+                "ANALYZE TABLE lineitem"
+            ),
         ]
     with subprocess.Popen(generate, stdout=subprocess.PIPE, cwd=scratch) as rows:
         subprocess.run([*database.client, *words], stdin=rows.stdout, capture_output=True, check=True)

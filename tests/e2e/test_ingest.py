@@ -35,9 +35,12 @@ def test_a_database_is_copied_and_copied_again(lochan, sqlite, ingest):
 
 def test_a_column_gets_a_type_that_holds_all_its_values(syncing, sqlite, exported):
     sqlite.run("""
-        CREATE TABLE t (id INT, mixed INT, wide NUMERIC, real REAL, flag BOOLEAN, day DATE, zoned TIMESTAMP, odd DATE, bytes TEXT, price DECIMAL(8, 2));
-        INSERT INTO t VALUES (1, 7, 9007199254740993, 0.1, 1, '1969-12-31', '2020-01-01 05:30:00+05:30', '01/02/2020', 'a', 2),
-                             (2, 'x', 0.30000000000000004, 1e300, 0, NULL, '2020-01-01T00:00:00.25Z', '2020-01-01', x'ff00', 2.5)""")
+        CREATE TABLE t (id INT, mixed INT, wide NUMERIC, real REAL, flag BOOLEAN, day DATE, zoned TIMESTAMP,
+        odd DATE, bytes TEXT, price DECIMAL(8, 2));
+        INSERT INTO t VALUES (1, 7, 9007199254740993, 0.1, 1, '1969-12-31', '2020-01-01 05:30:00+05:30',
+        '01/02/2020', 'a', 2),
+                             (2, 'x', 0.30000000000000004, 1e300, 0, NULL, '2020-01-01T00:00:00.25Z',
+                             '2020-01-01', x'ff00', 2.5)""")
     syncing.create(sqlite.entry, "--verify")
     syncing.run()
     midnight = datetime(2020, 1, 1, tzinfo=UTC)
@@ -77,7 +80,8 @@ def test_an_append_takes_ties_and_rows_without_a_cursor_once(lochan, sqlite, ing
     spec = ("--incremental", "orders:changed")
     assert ingest(sqlite, *spec)["orders"]["mode"] == "baseline"
     sqlite.run(
-        "INSERT INTO orders VALUES (3, 'tie', '2020-01-02 10:00:00'), (4, 'none', NULL); DELETE FROM orders WHERE id = 1"
+        "INSERT INTO orders VALUES (3, 'tie', '2020-01-02 10:00:00'), (4, 'none', NULL); "
+        "DELETE FROM orders WHERE id = 1"
     )
     report = ingest(sqlite, *spec, "--verify")["orders"]
     assert (report["mode"], report["rows_read"], report["rows"], report["null_cursors"]) == ("incremental", 3, 2, 1)

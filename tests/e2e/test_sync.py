@@ -167,7 +167,8 @@ def test_legacy_yaml_finds_its_sync_again(syncing, shop, exported):
     assert syncing.run("run", "-c", generated)["zones"]["mode"] == "incremental"
     written = syncing.client.home / "own.yml"
     written.write_text(
-        f"source:\n  db_auth_id: source\n  include: [Orders]\nexport:\n  output_dir: {syncing.output}\n  no_progress: yes\n"
+        f"source:\n  db_auth_id: source\n  include: [Orders]\nexport:\n  output_dir: {syncing.output}\n "
+        " no_progress: yes\n"
     )
     syncing.run("run", "-c", written, *syncing.access)
     assert len(ids(exported)) == 20_000

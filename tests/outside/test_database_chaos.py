@@ -36,7 +36,8 @@ class Writers:
             self.sessions[number].run(f"""
                 INSERT INTO events VALUES {rows}; INSERT INTO whole VALUES {rows};
                 INSERT INTO clicks VALUES ('2020-01-{1 + self.count // 10:02}', {self.chance.randrange(2)});
-                UPDATE accounts SET n = n + 1, version = {self.count // 3} WHERE id = {number + self.chance.choice([0, 3])};
+                UPDATE accounts SET n = n + 1, version = {self.count // 3} WHERE
+                id = {number + self.chance.choice([0, 3])};
                 {self.chance.choice(["SELECT 1", "SELECT 1", "COMMIT; BEGIN", "COMMIT; BEGIN", "ROLLBACK; BEGIN"])}""")
 
     def finish(self):

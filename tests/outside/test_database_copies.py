@@ -9,7 +9,10 @@ import pytest
 from harness import asset, wait_until
 
 DIGITS = "(" + " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10)) + ")"
-NUMBERS = f"(SELECT a.d + 10 * b.d + 100 * c.d + 1000 * e.d AS i FROM {DIGITS} a, {DIGITS} b, {DIGITS} c, {DIGITS} e) AS numbers"
+NUMBERS = (
+    f"(SELECT a.d + 10 * b.d + 100 * c.d + 1000 * e.d AS i FROM {DIGITS} a, {DIGITS} b, {DIGITS} c, "
+    f"{DIGITS} e) AS numbers"
+)
 
 
 @contextmanager
@@ -46,11 +49,16 @@ def test_every_split_gives_each_row_once(database, syncing, exported):
         "whole": "None::4",
     }
     label = "varchar(5)" if database.kind == "postgres" else "enum('z', 'A', 'm')"
-    rows = f"""SELECT i, CASE WHEN i % 7 > 0 THEN (i - 3000) * 1.5 END, CASE i % 4 WHEN 0 THEN 'z' WHEN 1 THEN 'A' WHEN 2 THEN 'm' END,
-        CASE i % 4 WHEN 0 THEN DATE '2020-12-31' WHEN 1 THEN DATE '2021-01-04' WHEN 2 THEN DATE '9999-12-31' END FROM {NUMBERS}"""
+    rows = f"""SELECT i, CASE WHEN i % 7 > 0 THEN (i - 3000) * 1.5 END, CASE i % 4 WHEN 0 THEN 'z' WHEN
+        1 THEN 'A' WHEN 2 THEN 'm' END,
+        CASE i % 4 WHEN 0 THEN DATE '2020-12-31' WHEN 1 THEN DATE '2021-01-04' WHEN
+        2 THEN DATE '9999-12-31' END FROM {NUMBERS}"""
     database.run(
         "".join(
-            f"CREATE TABLE {name} (id int PRIMARY KEY, n decimal(9,1), label {label}, day date); INSERT INTO {name} {rows};"
+            (
+                f"CREATE TABLE {name} (id int PRIMARY KEY, n decimal(9,1), label {label}, day date); "
+                f"INSERT INTO {name} {rows};"
+            )
             for name in splits
         )
     )
@@ -83,7 +91,10 @@ def test_all_readers_of_all_tables_see_one_moment(database, ingest, lochan):
             for name in "ab"
         )
     )
-    transfer = "BEGIN; UPDATE a SET n = n + 2 WHERE id = 1; UPDATE a SET n = n - 1 WHERE id = 9999; UPDATE b SET n = n - 1 WHERE id = 5; COMMIT"
+    transfer = (
+        "BEGIN; UPDATE a SET n = n + 2 WHERE id = 1; UPDATE a SET n = n - 1 WHERE id = 9999; "
+        "UPDATE b SET n = n - 1 WHERE id = 5; COMMIT"
+    )
     with writing(database, transfer):
         for _ in range(4):
             tables = ingest(database, "--split", "a:::3;b:::2", "--verify")
@@ -139,7 +150,8 @@ def test_a_late_commit_arrives_once(database, ingest, lochan, key, cursor):
 
 def test_postgres_reads_only_what_changed(postgres, ingest, lochan):
     postgres.run(
-        f"CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT i, 0 FROM {NUMBERS}; CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u TABLE t"
+        f"CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT i, 0 FROM {NUMBERS}; "
+        "CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u TABLE t"
     )
     options = ["--incremental", "t:id", "--incremental", "u:id!upsert"]
     ingest(postgres, *options)
@@ -195,7 +207,10 @@ def test_a_password_comes_from_the_environment_and_is_stored_nowhere(database, l
         assert database.password.encode() not in file.read_bytes()
 
 
-SLOW_VIEW = "CREATE VIEW slow AS SELECT i, pg_sleep(CASE WHEN i = 50000 THEN (SELECT pause FROM pace) ELSE 0 END) IS NULL AS b FROM generate_series(1, 60000) i"
+SLOW_VIEW = (
+    "CREATE VIEW slow AS SELECT i, pg_sleep(CASE WHEN i = 50000 THEN (SELECT pause FROM pace) ELSE 0 "
+    "END) IS NULL AS b FROM generate_series(1, 60000) i"
+)
 
 
 def test_a_dropped_connection_or_a_cancel_leaves_the_table(postgres, ingest, lochan):
@@ -230,7 +245,8 @@ def test_a_server_is_the_log_database(database, syncing, exported):
         database.entry, "--incremental_table", f"{database.schema}.t:id:integer", "--env_name", "é\\'?"
     )
     log.run(
-        "INSERT INTO partition_columns (source_table, fastbcp_method, fastbcp_distribution_key) VALUES ('t', 'DataDriven', 'n')"
+        "INSERT INTO partition_columns (source_table, fastbcp_method, fastbcp_distribution_key) VALUES ('t', "
+        "'DataDriven', 'n')"
     )
     assert syncing.run()["t"]["files"] == 3
     database.run("INSERT INTO t VALUES (10000, 0)")

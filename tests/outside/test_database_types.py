@@ -80,7 +80,8 @@ def check_types(syncing, exported, ingest, lochan, catalog):
     def check(source, cases, values):
         columns = ", ".join(f"c{number} {case[0]}" for number, case in enumerate(cases))
         source.run(
-            f"CREATE TABLE t (id int, {columns}); INSERT INTO t VALUES (1, {', '.join(values)}); INSERT INTO t (id) VALUES (2)"
+            f"CREATE TABLE t (id int, {columns}); INSERT INTO t VALUES (1, {', '.join(values)}); "
+            "INSERT INTO t (id) VALUES (2)"
         )
         expected = [(1, *(case[3] for case in cases)), (2, *[None] * len(cases))]
         syncing.create(source.entry, "--verify")
@@ -147,7 +148,8 @@ def test_postgres_relations_and_names(postgres, ingest, lochan):
         INSERT INTO p SELECT generate_series(1, 30000);
         CREATE TABLE parent (n int); CREATE TABLE child () INHERITS (parent); INSERT INTO child VALUES (1);
         CREATE VIEW v AS TABLE child; CREATE MATERIALIZED VIEW m AS TABLE child;
-        CREATE SCHEMA "Sales"; CREATE TABLE "Sales".t AS SELECT 1 AS a, 2 AS "A", 3 AS "x""{}"; CREATE TABLE "Sales"."T" (n int)""")
+        CREATE SCHEMA "Sales"; CREATE TABLE "Sales".t AS SELECT 1 AS a, 2 AS "A", 3 AS "x""{}";
+        CREATE TABLE "Sales"."T" (n int)""")
     tables = ingest(postgres, "--split", "p:Ctid::3")
     assert {name: table["rows"] for name, table in tables.items()} == {
         "p": 30000,
@@ -174,7 +176,8 @@ def odbc(postgres):
 def test_odbc(postgres, odbc, syncing, exported, last):
     word = "😀é" * (5 if last != "text" else 20_000)
     postgres.run(f"""
-        CREATE TABLE "tablé" (id bigint PRIMARY KEY, b boolean, s smallint, f float8, n numeric(20,4), d date, ts timestamp, w {last});
+        CREATE TABLE "tablé" (id bigint PRIMARY KEY, b boolean, s smallint, f float8, n numeric(20,4), d date,
+        ts timestamp, w {last});
         INSERT INTO "tablé" VALUES (0, true, -1, 0.1, -1.5, '2020-02-29', '2020-01-01 10:00:00.123456', '{word}');
         INSERT INTO "tablé" (id) SELECT generate_series(1, 20000)""")
     syncing.add(log=odbc)

@@ -186,11 +186,17 @@ def test_on_local_disk_where_hadoop_spells_paths_its_own_way(spark, lochan):
 
 
 def test_spark_reads_an_ingested_table(spark, lake, postgres):
-    postgres.run("""CREATE TABLE ingested AS SELECT i AS id, i % 2 = 0 AS even, nullif(i % 7, 0) AS few, (i / 8.0)::numeric(30,3) AS wide,
-        (i % 50)::numeric(4,1) AS narrow, 'w' || i % 300 AS word, md5(i::text) AS noise, date '2020-01-01' + i % 9 AS day,
-        timestamptz '2020-01-01Z' + i * interval '1s' AS at, (i % 5)::float8 AS x FROM generate_series(1, 30000) AS i""")
+    postgres.run("""CREATE TABLE ingested AS SELECT i AS id, i % 2 = 0 AS even, nullif(i % 7, 0) AS few,
+        (i / 8.0)::numeric(30,3) AS wide,
+        (i % 50)::numeric(4,1) AS narrow, 'w' || i % 300 AS word, md5(i::text) AS noise,
+        date '2020-01-01' + i % 9 AS day,
+        timestamptz '2020-01-01Z' + i * interval '1s' AS at, (i % 5)::float8 AS x FROM generate_series(1,
+        30000) AS i""")
     lake.run("ingest", postgres.url, "--into", "bronze")
-    sums = "count(few), sum(few), sum(CAST(wide * 8 AS BIGINT)), sum(CAST(narrow AS INT)), max(word), min(noise), count(DISTINCT day), count(DISTINCT t.at), sum(x)"
+    sums = (
+        "count(few), sum(few), sum(CAST(wide * 8 AS BIGINT)), sum(CAST(narrow AS INT)), max(word), "
+        "min(noise), count(DISTINCT day), count(DISTINCT t.at), sum(x)"
+    )
     for condition in ("true", "even AND word = 'w298' AND few = 3 AND wide > 3000", "narrow = 49 AND x = 4"):
         query = f"SELECT {sums} FROM bronze.ingested AS t WHERE {condition}"
         assert [tuple(row) for row in spark.sql(query).collect()] == lake.api.rows(query)
