@@ -44,6 +44,8 @@ A failed deploy or run is a result: it goes to stdout, and the exit code is 1.
 
 ## Exit codes
 
+`lochan sync` has [its own](sync.md#failures).
+
 | Code | Error type | Meaning |
 |---|---|---|
 | 0 | | Success |
@@ -66,10 +68,10 @@ struct Entry {
   std::string text;
 };
 
-std::string term_of(const Option& option) {
+std::string term_of(const Option& option, bool with_alias = false) {
   if (option.is_argument()) return to_upper(option.name);
-  return std::format("{}{}{}{}{}", option.name, option.alias.empty() ? "" : ", ", option.alias,
-                     option.placeholder.empty() ? "" : " ", option.placeholder);
+  return std::format("{}{}{}{}{}", option.name, with_alias && !option.alias.empty() ? ", " : "",
+                     with_alias ? option.alias : "", option.placeholder.empty() ? "" : " ", option.placeholder);
 }
 
 Entry entry_of(const Option& option) {
@@ -80,7 +82,7 @@ Entry entry_of(const Option& option) {
     text += std::format(" Default: {}{}", option.fallback, option.fallback == "." ? "" : ".");
   if (option.is_repeatable)
     text += option.choices.empty() ? " May repeat." : " May repeat, or list several with commas.";
-  return {.term = term_of(option), .text = text};
+  return {.term = term_of(option, true), .text = text};
 }
 
 std::string usage_line(const Command& command) {
@@ -97,6 +99,16 @@ std::string usage_line(const Command& command) {
     }
   }
   return has_more ? line + " [OPTIONS]" : line;
+}
+
+// It follows "Usage: ".
+std::string fitted_usage(const Command& command, Screen screen) {
+  constexpr std::size_t indent = 7;
+  const std::string line = usage_line(command);
+  std::string text;
+  for (const std::string_view piece : wrapped(line, screen.width > 2 * indent ? screen.width - indent : line.size()))
+    text += (text.empty() ? "" : '\n' + std::string(indent, ' ')) + std::string(piece);
+  return text;
 }
 
 std::string details_of(const Command& command) {
@@ -158,7 +170,7 @@ std::string help_text(const Command& command, Screen screen) {
   options.push_back({.term = "-h, --help", .text = "Show this help."});
 
   std::string text = std::format("{}\n{} {}\n", paragraph(command.summary, screen.width),
-                                 screen.paint("Usage:", Colour::bold), usage_line(command));
+                                 screen.paint("Usage:", Colour::bold), fitted_usage(command, screen));
   if (const std::string details = details_of(command); !details.empty())
     text += '\n' + paragraph(details, screen.width);
   return text + section("Commands:", members, screen) + section("Arguments:", arguments, screen) +

@@ -105,13 +105,13 @@ void add_odbc_value(RowSink& sink, parquet::Column& column, std::string_view byt
     case TypeKind::date:
     case TypeKind::timestamp:
     case TypeKind::timestamptz: {
-      const auto time = parquet::load<SQL_TIMESTAMP_STRUCT>(bytes.data());
+      const auto time = parquet::load<SQL_TIMESTAMP_STRUCT>(&bytes.front());
       sink.add_civil(column,
                      {time.year, time.month, time.day, time.hour, time.minute, time.second, time.fraction / 1000});
       break;
     }
     default:
-      column.values.append({bytes.data(), column.width});
+      column.values.append({&bytes.front(), column.width});
   }
 }
 

@@ -28,7 +28,7 @@ Number big_endian(const char* at) {
 [[gnu::always_inline]] inline std::string_view take_bytes(std::string_view& input, std::size_t count) {
   if (count > input.size()) [[unlikely]]
     broken_copy("a row that ends early");
-  const std::string_view bytes(input.data(), count);
+  const std::string_view bytes = input.substr(0, count);
   input.remove_prefix(count);
   return bytes;
 }
@@ -37,12 +37,12 @@ template <typename Number>
 [[gnu::always_inline]] inline Number number_in(std::string_view value) {
   if (value.size() != sizeof(Number)) [[unlikely]]
     broken_copy("a value of the wrong size");
-  return big_endian<Number>(value.data());
+  return big_endian<Number>(&value.front());
 }
 
 template <typename Number>
 [[gnu::always_inline]] inline Number take_number(std::string_view& input) {
-  return big_endian<Number>(take_bytes(input, sizeof(Number)).data());
+  return big_endian<Number>(&take_bytes(input, sizeof(Number)).front());
 }
 
 // A numeric is digits of base 10,000, the first of which counts 10,000 to the power of `weight`.
@@ -53,7 +53,7 @@ bool scale_numeric(std::string_view digits, int weight, const iceberg::Type& typ
   if (digits.empty()) return true;
   int exponent = (4 * weight) + type.scale;
   const int room = type.precision - exponent;
-  if (room < 1 || (room < 4 && big_endian<std::uint16_t>(digits.data()) >= powers[room])) return false;
+  if (room < 1 || (room < 4 && big_endian<std::uint16_t>(&digits.front()) >= powers[room])) return false;
   for (std::size_t at = 0; at < digits.size(); at += 2, exponent -= 4) {
     const unsigned digit = big_endian<std::uint16_t>(digits.data() + at);
     if (digit >= powers[4]) broken_copy("a number with a bad digit");

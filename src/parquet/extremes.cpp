@@ -38,7 +38,8 @@ Extremes find_extremes(std::string_view plain, std::size_t width, const Read& re
 
 template <typename Kept, typename Number>
 Extremes number_extremes(std::string_view plain) {
-  return find_extremes<Kept>(plain, sizeof(Number), [](std::string_view bytes) { return load<Number>(bytes.data()); });
+  return find_extremes<Kept>(plain, sizeof(Number),
+                             [](std::string_view bytes) { return load<Number>(&bytes.front()); });
 }
 
 __int128 wide_decimal(std::string_view bytes) {

@@ -110,7 +110,7 @@ TEST(Parsing, HoldsToAlternatives) {
   EXPECT_THAT(refusal({"table", "describe", "a.b", "--text", "x", "--reset"}),
               HasSubstr("exactly one of --text and --reset"));
   EXPECT_THAT(refusal({"secret", "create", "s", "--values-stdin", "--own-env", "--index", "i"}),
-              HasSubstr("at most one of --index, --repository and --own-env"));
+              HasSubstr("at most one of --index, --repository, --connection and --own-env"));
   EXPECT_EQ(refusal({"secret", "create", "s", "--values-stdin"}), "accepted");
 }
 

@@ -69,7 +69,7 @@ TEST(CopyDecoder, FuzzedBytesAreDecodedOrRefused) {
   const std::string whole = copy_of(all_values);
   for (std::size_t size = 0; size < whole.size(); ++size)
     EXPECT_THROW(decoded(fields, whole.substr(0, size)), Error) << size;
-  std::mt19937 chance(1);
+  std::mt19937 chance(1);  // NOLINT(bugprone-random-generator-seed)
   int refused = 0;
   const auto rounds = parse_integer(variable("LOCHAN_FUZZ_ROUNDS").value_or("")).value_or(50'000);
   for (int round = 0; round < rounds; ++round) {
@@ -104,7 +104,7 @@ TEST(Address, ReadsUrls) {
 }
 
 TEST(Address, FuzzedUrlsNeverShowThePassword) {
-  std::mt19937 chance(2);
+  std::mt19937 chance(2);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 20'000; ++round) {
     std::string password = "hunter";
     for (int i = 0; i < 3; ++i)

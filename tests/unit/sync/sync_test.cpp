@@ -13,7 +13,7 @@ namespace lochan::sync {
 namespace {
 
 TEST(Like, AgreesWithGlobs) {
-  std::mt19937 chance(1);
+  std::mt19937 chance(1);  // NOLINT(bugprone-random-generator-seed)
   const auto word = [&](std::string_view letters) {
     std::string text(chance() % 7, ' ');
     for (char& c : text) c = letters[chance() % letters.size()];
@@ -42,7 +42,7 @@ TEST(Specs, KeepTheColonsOfStartsAndCasts) {
 }
 
 TEST(Specs, FuzzedOnesAreReadOrRefused) {
-  std::mt19937 chance(2);
+  std::mt19937 chance(2);  // NOLINT(bugprone-random-generator-seed)
   const std::vector<std::string> pieces = split("t : : : @ ! ; e date 1 upsert Ntile . \xff", ' ');
   int read = 0;
   for (int round = 0; round < 20'000; ++round) {
