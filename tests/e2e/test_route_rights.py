@@ -206,7 +206,6 @@ CASES = [
         "POST",
         E + "/ingests?wait=60",
         {"url": "sqlite:///none.db", "into": "bronze"},
-        {"READ_NAMESPACE": "environment"},
     ),
     Case("GET", E + "/queries"),
     Case("GET", E + "/queries/{my_query}"),
