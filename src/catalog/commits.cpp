@@ -75,7 +75,13 @@ void publish(Transaction& transaction, const Actor& actor, const TableCommit& co
   if (change.contains("external"))
     require_unclaimed_folder(transaction, actor.environment, text_of(version.columns, "location"));
   if (!current) insert_table(transaction, actor, target.name, version);
-  if (current && !version.columns.empty()) transaction.update("tables", version.id, version.columns);
+  if (current && !version.columns.empty()) {
+    Json columns = version.columns;
+    // Decided here, because care may have started since the version was made, and would not see it.
+    if (columns.contains("untended_since") && !latest->row["untended_since"].is_null())
+      columns["untended_since"] = latest->row["untended_since"];
+    transaction.update("tables", version.id, columns);
+  }
   const auto changes = [&](const char* key) {
     return version.columns.contains(key) && version.columns[key] != latest->row[key];
   };

@@ -83,8 +83,7 @@ void note_activity(Version& version, const WriteTarget& target, const std::optio
   version.columns["last_write_at"] = iso_now();
   const bool needs_care =
       snapshot->count("total-delete-files") != 0 || snapshot->count("total-data-files") >= untended_files_min;
-  if (needs_care && (!current || current->row["untended_since"].is_null()))
-    version.columns["untended_since"] = iso_now();
+  if (needs_care) version.columns["untended_since"] = iso_now();
 }
 
 Version next_table(Lake& lake, const Actor& actor, const TableCommit& commit, const std::optional<Table>& current) {
