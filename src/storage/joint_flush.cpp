@@ -13,7 +13,7 @@ namespace lochan::storage {
 namespace {
 
 // Flushing a whole file system waits for others' writes too.
-constexpr std::size_t single_flushes_max = 64;
+constexpr std::size_t single_flushes_max = 24;
 
 thread_local JointFlush* gathering = nullptr;
 

@@ -15,7 +15,7 @@ using connectors::Table;
 
 // More than there are readers, because a small table spends most of its time waiting for the disk.
 constexpr int usual_tables_at_once = 8;
-constexpr std::chrono::milliseconds watch_interval{200};
+constexpr std::chrono::milliseconds watch_interval{60};
 
 bool matches_any(const std::vector<std::string>& patterns, const Table& table) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
