@@ -1,4 +1,4 @@
-"""lineitem, at a scale of at most 1, from PostgreSQL and MySQL, beside other loaders that write it as Parquet with zstd.
+"""lineitem, at a scale up to 1, from PostgreSQL and MySQL, beside other loaders that write Parquet with zstd.
 
 Each gets two streams if it can use them. Processor time is that of the loader, without the database's.
 """

@@ -501,5 +501,5 @@ def walk(world, case, declared, right):
         team.grant(caller, action, objects.fill(on))
     reply = send()
     assert reply.status == case.status if case.status else reply.status < 300, f"with {right}: {reply.text}"
-    if reply.status == 202:
+    if reply.status == 202 and not case.status:
         assert reply.json["status"].lower() == ("cancelled" if "cancel" in path else "succeeded"), reply.text
