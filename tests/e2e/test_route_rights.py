@@ -202,11 +202,7 @@ CASES = [
     renaming("/views/rename", "{view}"),
     # Queries
     Case("POST", E + "/queries?wait=60", {"sql": "SELECT 1"}),
-    Case(
-        "POST",
-        E + "/ingests?wait=60",
-        {"url": "sqlite:///none.db", "into": "bronze"},
-    ),
+    Case("POST", E + "/ingests?wait=60", {"url": "sqlite:///none.db", "into": "bronze"}, status=202),
     Case("GET", E + "/queries"),
     Case("GET", E + "/queries/{my_query}"),
     Case("GET", E + "/queries/{my_query}/result"),
