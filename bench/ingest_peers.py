@@ -1,4 +1,4 @@
-"""lineitem, at a scale up to 1, from PostgreSQL and MySQL, beside other loaders that write Parquet with zstd.
+"""lineitem from PostgreSQL and MySQL, beside other loaders that write Parquet with zstd.
 
 Each gets two streams if it can use them. Processor time is that of the loader, without the database's.
 """
@@ -86,7 +86,7 @@ def timed(instance: Instance, work: Callable[[], object]) -> tuple[float, float]
 
 def beside_peers(options: Options, database: databases.Database, proxy: str) -> list[Figure]:
     title = "PostgreSQL" if database.kind == "postgres" else "MySQL"
-    rows = lineitem.load(database, min(options.tpch_scale, 1), options.scratch)
+    rows = lineitem.load(database, options.tpch_scale, options.scratch)
     folder = options.scratch / "peer"
     figures = []
     with Instance(options.scratch / title, CARE__ENABLED="false") as instance:
