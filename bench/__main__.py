@@ -15,6 +15,7 @@ from bench import (
     many_objects,
     merges,
     policies,
+    queue_load,
     startup,
     tiny_tables,
     tpch,
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "merges": merges,
     "ingest": ingest,
     "ingest_peers": ingest_peers,
+    "queue_load": queue_load,
     "tiny_tables": tiny_tables,
 }
 

@@ -1,29 +1,42 @@
-"""200 small assets with a check each: `lochan build` beside `dbt build` with dbt-duckdb.
+"""Graphs of small assets with a check each: `lochan build` beside `dbt build` with dbt-duckdb.
 
 Both rebuild existing tables, with as many threads as slots. An untimed first build fills dbt's parse cache.
 """
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from bench.measure import Figure, Options, Program, interleaved_medians, require_equal
 from harness import PROGRAMS, Instance, asset
 
-ASSETS = 200
-LAYER_WIDTH = 20
 ROWS = 1000
 SLOTS = 4
 ROUNDS = 3
 
 
-def query(number: int, reference: Callable[[str], str]) -> str:
+@dataclass(frozen=True)
+class Graph:
+    name: str
+    assets: int
+    width: int
+    rounds: int = ROUNDS
+
+
+USUAL = Graph("A graph of 200 assets", 200, 20)
+OTHERS = (Graph("A chain of 200", 200, 1), Graph("A graph of 2,000", 2000, 200, rounds=1))
+
+
+def query(graph: Graph, number: int, reference: Callable[[str], str]) -> str:
     """The first layer makes rows. Each later asset joins two of the layer before it."""
-    if number < LAYER_WIDTH:
+    if number < graph.width:
         return f"SELECT range AS id, range * {number + 1} AS amount FROM range({ROWS})"
-    layer_start = number - number % LAYER_WIDTH - LAYER_WIDTH
-    left, right = (reference(f"t{layer_start + (number + step) % LAYER_WIDTH}") for step in (0, 1))
+    if graph.width == 1:
+        return f"SELECT id, amount + 1 AS amount FROM {reference(f't{number - 1}')}"
+    layer_start = number - number % graph.width - graph.width
+    left, right = (reference(f"t{layer_start + (number + step) % graph.width}") for step in (0, 1))
     return f"SELECT id, a.amount + b.amount AS amount FROM {left} AS a JOIN {right} AS b USING (id)"
 
 
@@ -34,24 +47,25 @@ def write_files(folder: Path, files: dict[str, str]) -> Path:
     return folder
 
 
-def write_lochan_project(folder: Path) -> Path:
+def write_lochan_project(graph: Graph, folder: Path) -> Path:
     files = {
-        f"assets/silver/t{number}.sql": asset(query(number, "silver.{}".format), tests=[{"not_null": "id"}])
-        for number in range(ASSETS)
+        f"assets/silver/t{number}.sql": asset(query(graph, number, "silver.{}".format), tests=[{"not_null": "id"}])
+        for number in range(graph.assets)
     }
     return write_files(folder, files | {"lochan.yaml": "repo: assets\n"})
 
 
-def write_dbt_project(folder: Path, database: Path) -> Path:
+def write_dbt_project(graph: Graph, folder: Path, database: Path) -> Path:
     target = {"type": "duckdb", "path": str(database), "schema": "silver", "threads": SLOTS}
-    models = [{"name": f"t{n}", "columns": [{"name": "id", "data_tests": ["not_null"]}]} for n in range(ASSETS)]
+    models = [{"name": f"t{n}", "columns": [{"name": "id", "data_tests": ["not_null"]}]} for n in range(graph.assets)]
     settings = {
         "dbt_project.yml": {"name": "assets", "profile": "assets", "models": {"+materialized": "table"}},
         "profiles.yml": {"assets": {"target": "dev", "outputs": {"dev": target}}},
         "models/schema.yml": {"version": 2, "models": models},
     }
     files = {
-        f"models/t{number}.sql": query(number, lambda name: f"{{{{ ref('{name}') }}}}") for number in range(ASSETS)
+        f"models/t{number}.sql": query(graph, number, lambda name: f"{{{{ ref('{name}') }}}}")
+        for number in range(graph.assets)
     }
     return write_files(folder, files | {name: json.dumps(content) for name, content in settings.items()})
 
@@ -61,28 +75,43 @@ def checks_passed_by_dbt(folder: Path) -> int:
     return sum(result["status"] == "pass" for result in results)
 
 
-def totals_query() -> str:
+def totals_query(graph: Graph) -> str:
     totals = (
-        f"SELECT {n} AS n, count(*) AS size, sum(amount)::BIGINT AS total FROM silver.t{n}" for n in range(ASSETS)
+        f"SELECT {n} AS n, count(*) AS size, sum(amount)::BIGINT AS total FROM silver.t{n}"
+        for n in range(graph.assets - 200, graph.assets)
     )
     return " UNION ALL ".join(totals) + " ORDER BY n"
 
 
-def run(options: Options) -> list[Figure]:
-    database = options.scratch / "peer.duckdb"
-    our_project = write_lochan_project(options.scratch / "lochan")
-    peer_project = write_dbt_project(options.scratch / "dbt", database)
-    with Instance(options.scratch, WORKER__SLOTS=SLOTS) as instance:
+def seconds_for(graph: Graph, folder: Path) -> tuple[float, float]:
+    database = folder / "peer.duckdb"
+    our_project = write_lochan_project(graph, folder / "lochan")
+    peer_project = write_dbt_project(graph, folder / "dbt", database)
+    with Instance(folder, WORKER__SLOTS=SLOTS, WORKER__KEPT_SLOTS=0) as instance:
         client = instance.client
         ours = partial(Program(PROGRAMS / "lochan", client), "build", our_project)
         peer = partial(Program("dbt", client), "build", "--project-dir", peer_project, "--profiles-dir", peer_project)
-        ours()
         peer()
-        our_seconds, peer_seconds = interleaved_medians(ours, peer, ROUNDS)
+        ours()
+        seconds = interleaved_medians(ours, peer, graph.rounds)
 
-        peer_totals = json.loads(Program("duckdb", client)("-json", database, "-c", totals_query()))
-        require_equal("the tables", client.sql(totals_query()), peer_totals)
-        checks = client.json("check", "list", "--run", client.json("runs", "list")[0]["id"], "--limit", 1000)
-        passed = sum(check["outcome"] == "passed" for check in checks)
-        require_equal("the numbers of checks passed", (passed, checks_passed_by_dbt(peer_project)), (ASSETS, ASSETS))
-    return [Figure(f"{ASSETS} assets with a check each", our_seconds, "`dbt build`", peer_seconds, ratio_max=0.2)]
+        peer_totals = json.loads(Program("duckdb", client)("-json", database, "-c", totals_query(graph)))
+        require_equal("the tables", client.sql(totals_query(graph)), peer_totals)
+        tasks = client.tasks(client.json("runs", "list")[0]["id"]).values()
+        passed = sum(check["outcome"] == "passed" for task in tasks for check in task["checks"])
+        require_equal("the numbers of checks passed", (passed, checks_passed_by_dbt(peer_project)), (graph.assets,) * 2)
+    return seconds
+
+
+def run(options: Options) -> list[Figure]:
+    usual, peer = seconds_for(USUAL, options.scratch / "usual")
+    figures = [Figure(USUAL.name, usual, "`dbt build`", peer, ratio_max=0.1)]
+    for number, graph in enumerate(OTHERS):
+        ours, peer = seconds_for(graph, options.scratch / str(number))
+        figures.append(Figure(graph.name, ours, "`dbt build`", peer, ratio_max=0.1))
+        figures.append(
+            Figure(
+                "Its time for each asset", ours / graph.assets, "The graph of 200", usual / USUAL.assets, ratio_max=1.5
+            )
+        )
+    return figures

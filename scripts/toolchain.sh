@@ -84,7 +84,8 @@ use_outside_programs() {
   # The machine's own Maven and npm come first, because they know its mirrors and certificates.
   PATH=$PATH:$native/bin install_once "$prefix" create_outside_clients "$prefix" ||
     die "could not install the clients for tests/outside."
-  export JAVA_HOME=$native/lib/jvm LOCHAN_TEST_JARS=$prefix PATH=$prefix/node_modules/.bin:$native/bin:$PATH
+  LOCHAN_TEST_COMPOSE=$(conda_environment compose "$ROOT/scripts/environments/compose.yml") || exit
+  export LOCHAN_TEST_COMPOSE JAVA_HOME=$native/lib/jvm LOCHAN_TEST_JARS=$prefix PATH=$prefix/node_modules/.bin:$native/bin:$PATH
 }
 
 # Names the folder of PostgreSQL and MySQL in LOCHAN_TEST_DATABASES, and psqlodbc's in LOCHAN_TEST_ODBC.

@@ -6,16 +6,28 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import fs
 
-from harness import Instance, Project, Team, buckets, unique_name
+from harness import Cluster, Instance, Project, Team, buckets, databases, unique_name
 from harness.databases import SqliteFile
+from harness.instance import Lochan
 from harness.syncing import Syncing
 
 SLOTS = 4
+ALL_SLOTS = {"WORKER__KEPT_SLOTS": 0, "QUERY_LIMITS__RUNNING_PER_PRINCIPAL": SLOTS}
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 def pytest_addoption(parser):
-    parser.addoption("--storage", choices=("file", "s3"), default="file", help="where the tests' tables are stored")
+    parser.addoption("--storage", choices=("file", "s3"), default="file", help="for tests marked `tables`")
+    parser.addoption("--metastore", choices=("sqlite", "postgres"), default="sqlite", help="for every instance")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def metastore(request):
+    if request.config.getoption("--metastore") == "sqlite":
+        yield
+        return
+    with databases.postgres(["max_connections=300"]) as Lochan.postgres:
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +39,8 @@ def s3(tmp_path_factory):
 @pytest.fixture
 def bucket(request):
     """Where the test's environment is stored, or None for local disk."""
-    return request.getfixturevalue("s3") if request.config.getoption("--storage") == "s3" else None
+    is_in_bucket = request.config.getoption("--storage") == "s3" and request.node.get_closest_marker("tables")
+    return request.getfixturevalue("s3") if is_in_bucket else None
 
 
 class Files:
@@ -67,6 +80,7 @@ def files(lochan, bucket):
 def instance(tmp_path_factory):
     # Between them, the tests send far more bad tokens than one address may. Care would change what they count.
     settings = {"WORKER__SLOTS": SLOTS, "AUTH__FAILURES_PER_MINUTE": 1_000_000, "CARE__ENABLED": "false"}
+    settings |= {"WEBHOOK__ALLOW_HOSTS": "localhost", **ALL_SLOTS}
     with Instance(tmp_path_factory.mktemp("shared"), tmp_path_factory.getbasetemp(), **settings) as shared:
         yield shared
 
@@ -106,6 +120,13 @@ def team(lochan):
 def own_instance(tmp_path):
     """An instance that the test may stop, kill and start again."""
     with Instance(tmp_path, WORKER__SLOTS=SLOTS) as own:
+        yield own
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """Gives a silent worker up after a few seconds."""
+    with Cluster(tmp_path, RUN__LEASE_SECONDS=4, RUN__RENEW_SECONDS=1, CARE__ENABLED="false") as own:
         yield own
 
 

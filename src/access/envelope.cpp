@@ -68,11 +68,7 @@ MasterKey::MasterKey(std::string_view base64) : bytes_(key_bytes + 1, '\0') {
   bytes_.resize(key_bytes);
 }
 
-std::string MasterKey::generate() {
-  std::string base64(key_base64_characters + 1, '\0');
-  base64.resize(EVP_EncodeBlock(room_in(base64), bytes_of(random_bytes(key_bytes)), key_bytes));
-  return base64;
-}
+std::string MasterKey::generate() { return to_base64(random_bytes(key_bytes)); }
 
 std::string MasterKey::id() const { return sha256_hex("key id" + bytes_).substr(0, 16); }
 

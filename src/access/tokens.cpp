@@ -27,13 +27,13 @@ Json live_token(Transaction& transaction, const std::string& key_id) {
   return parent.empty() || !live_token(transaction, parent).is_null() ? row : Json();
 }
 
-Json add_token(Transaction& transaction, const Json& principal, std::string_view kind, Json columns) {
+Json add_token(Transaction& transaction, const Json& principal, std::string_view kind, Json columns,
+               const TokenParts& parts = TokenParts::random()) {
   if (!flag_of(principal, "is_active")) {
     throw Error(ErrorKind::conflict,
                 std::format("'{}' is deactivated, so a token would not work.", text_of(principal, "name")));
   }
-  const std::string key_id = to_hex(random_bytes(8));
-  const std::string secret = to_hex(random_bytes(32));
+  const auto& [key_id, secret] = parts;
   columns.update({{"id", key_id},
                   {"principal_id", principal["id"]},
                   {"kind", kind},
@@ -73,10 +73,11 @@ Error no_such_token(const std::string& key_id) {
 
 std::optional<Credential> authenticate(Transaction& transaction, std::string_view token) {
   const auto parts = split(token, '_');
-  if (parts.size() != 4 || parts[0] != "lochan") return std::nullopt;
+  if (parts.size() < 4 || (parts[0] != "lochan" && parts[0] != "lakana")) return std::nullopt;
+  const std::string secret = join(std::span(parts).subspan(3), "_");
   const Json row = live_token(transaction, parts[2]);
   if (row.is_null() || text_of(row, "kind") != parts[1] ||
-      !equal_secrets(text_of(row, "secret_sha256"), sha256_hex(parts[3]))) {
+      !equal_secrets(text_of(row, "secret_sha256"), sha256_hex(secret))) {
     return std::nullopt;
   }
   return Credential{
@@ -162,10 +163,12 @@ void revoke_task_token(Transaction& transaction, const Caller& caller, const std
   audit(transaction, "TASK_TOKEN_REVOKED", caller.id, {}, {{"key_id", key_id}});
 }
 
-std::string bootstrap_admin(Transaction& transaction) {
-  Json admin = find_principal(transaction, "admin");
+TokenParts TokenParts::random() { return {.key_id = to_hex(random_bytes(8)), .secret = to_hex(random_bytes(32))}; }
+
+std::string bootstrap_admin(Transaction& transaction, const std::string& name, const TokenParts& parts) {
+  Json admin = find_principal(transaction, name);
   if (admin.is_null()) {
-    admin = create_principal(transaction, {}, "admin", "USER");
+    admin = create_principal(transaction, {}, name, "USER");
     transaction.insert("grants", {{"id", new_id()},
                                   {"subject_id", admin["id"]},
                                   {"role", "ADMIN"},
@@ -180,7 +183,11 @@ std::string bootstrap_admin(Transaction& transaction) {
   } else {
     return {};
   }
-  return text_of(issue_token(transaction, {}, "admin", {{"name", bootstrap_token_name}}), "token");
+  const Json issued =
+      add_token(transaction, require_principal(transaction, name), "pat", {{"name", bootstrap_token_name}}, parts);
+  audit(transaction, "PAT_ISSUED", {}, {},
+        {{"key_id", parts.key_id}, {"name", bootstrap_token_name}, {"expires_at", nullptr}, {"principal", name}});
+  return text_of(issued, "token");
 }
 
 }  // namespace lochan::access

@@ -31,8 +31,16 @@ Json mint_task_token(Transaction& transaction, const Credential& minter, const S
                      std::int64_t seconds_max);
 void revoke_task_token(Transaction& transaction, const Caller& caller, const std::string& key_id);
 
-// Makes the administrator `admin` if there is none, and returns a new token of theirs in place of any made here before.
+struct TokenParts {
+  std::string key_id;
+  std::string secret;
+
+  static TokenParts random();
+};
+
+// Makes that administrator if there is none, and returns a new token of theirs in place of any made here before.
 // Returns an empty text if they were deactivated.
-std::string bootstrap_admin(Transaction& transaction);
+std::string bootstrap_admin(Transaction& transaction, const std::string& name = "admin",
+                            const TokenParts& parts = TokenParts::random());
 
 }  // namespace lochan::access

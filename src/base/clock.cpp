@@ -1,11 +1,27 @@
 #include "base/clock.h"
 
+#include <algorithm>
+#include <atomic>
 #include <format>
 #include <sstream>
 
 namespace lochan {
 
-Time now() { return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()); }
+namespace {
+
+std::atomic<std::int64_t> shift_microseconds = 0;
+
+}  // namespace
+
+Time now() {
+  return std::chrono::floor<Time::duration>(std::chrono::system_clock::now()) + Time::duration(shift_microseconds);
+}
+
+void follow_clock(Time asked_at, Time told) {
+  const Time::duration error = told - std::clamp(told, asked_at, std::max(asked_at, now()));
+  if (std::chrono::abs(error) > std::chrono::milliseconds(100)) shift_microseconds += error.count();
+}
+
 std::int64_t now_ms() { return std::chrono::floor<std::chrono::milliseconds>(now()).time_since_epoch().count(); }
 
 Deadline deadline_in(Seconds span) {

@@ -15,6 +15,8 @@ using Deadline = std::chrono::steady_clock::time_point;
 Time now();
 std::int64_t now_ms();  // Since 1970.
 Deadline deadline_in(Seconds span);
+// Shifts `now` if it disagrees with another machine, which was asked at `asked_at` and has just `told` its time.
+void follow_clock(Time asked_at, Time told);
 
 // "2031-05-05T10:00:00.000000Z". The width is fixed, so these texts sort as their times do.
 std::string to_iso(Time time);

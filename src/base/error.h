@@ -23,6 +23,8 @@ enum class ErrorKind : std::uint8_t {
   lease_lost,  // The work no longer belongs to this worker.
   too_large,
   too_many_attempts,
+  busy,     // Too many such requests at once.
+  stalled,  // The client stopped sending.
   timeout,
   out_of_memory,
   cancelled,

@@ -1,15 +1,12 @@
 #include "base/settings.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <format>
-#include <fstream>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "base/variables.h"
 
@@ -54,15 +51,23 @@ std::string choice_setting(std::string_view name, const std::vector<std::string>
   return chosen.value_or(choices.front());
 }
 
+bool flag_setting(std::string_view name, bool fallback) {
+  return setting(name) ? choice_setting(name, {"true", "false"}) == "true" : fallback;
+}
+
 void read_care(Settings& s) {
   s.undo_days = small_setting("TABLES__UNDO_DAYS", 0, 365, s.undo_days);
   s.expiry_warning_days = small_setting("TABLES__EXPIRY_WARNING_DAYS", 0, 3650, s.expiry_warning_days);
   s.expiries_per_sweep_max = small_setting("TABLES__MAX_EXPIRIES_PER_SWEEP", 1, 10'000, s.expiries_per_sweep_max);
-  s.sweep_interval = time_setting("CARE__SWEEP_SECONDS", s.sweep_interval);
+  if (setting("RUN__SWEEP_INTERVAL") == "0") {
+    s.sweep_interval.reset();
+  } else {
+    s.sweep_interval = time_setting("CARE__SWEEP_SECONDS", time_setting("RUN__SWEEP_INTERVAL", Seconds(3600)));
+  }
   s.maintenance_timeout = time_setting("RUN__MAINTENANCE_TIMEOUT", s.maintenance_timeout);
   s.ingest_timeout = time_setting("INGEST__TIMEOUT_SECONDS", s.ingest_timeout);
   s.care_delay = time_setting("CARE__DELAY_SECONDS", s.care_delay.value_or(Seconds()));
-  if (choice_setting("CARE__ENABLED", {"true", "false"}) == "false") s.care_delay.reset();
+  if (!flag_setting("CARE__ENABLED", true)) s.care_delay.reset();
   s.storage_cache_bytes = size_setting("STORAGE__CACHE_BYTES").value_or(s.storage_cache_bytes);
 }
 
@@ -82,30 +87,83 @@ void read_governance(Settings& s) {
     s.sign_in_audit_window = std::chrono::minutes(*minutes);
   if (const auto minutes = count_setting("VIEW_AUDIT__WINDOW_MINUTES", 1, 1440))
     s.view_audit_window = std::chrono::minutes(*minutes);
-  if (choice_setting("VIEW_AUDIT__ENABLED", {"true", "false"}) == "false") s.view_audit_window.reset();
+  if (!flag_setting("VIEW_AUDIT__ENABLED", true)) s.view_audit_window.reset();
   s.audited_query_text = choice_setting("AUDIT__QUERY_TEXT", {"full", "hash", "off"});
 }
 
-std::vector<std::filesystem::path> repository_roots() {
+std::vector<std::filesystem::path> repository_roots(bool is_service) {
   using Paths = std::vector<std::filesystem::path>;
   const auto roots = read_setting("REPO_ROOTS", R"(a JSON list such as ["/srv/git"])", [](std::string_view text) {
     const Json list = Json::parse(text, nullptr, false);
     if (!list.is_array() || !std::ranges::all_of(list, &Json::is_string)) return std::optional<Paths>();
     return std::optional(list.get<Paths>());
   });
-  return roots ? *roots : Paths{home_folder()};
+  if (roots) return *roots;
+  return is_service ? Paths() : Paths{home_folder()};
 }
 
-// A container's limit counts, where there is one.
-std::int64_t machine_memory_bytes() {
-  const std::int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  std::int64_t limit = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(limit, physical) : physical;
+// A JSON list, or words between commas.
+std::vector<std::string> hosts_setting(std::string_view name) {
+  std::vector<std::string> hosts;
+  std::string text = to_lower(setting(name).value_or(""));
+  std::erase_if(text, [](char c) { return std::string_view("[]\" ").contains(c); });
+  for (std::string& host : split(text, ',')) {
+    if (!host.empty()) hosts.push_back(std::move(host));
+  }
+  return hosts;
 }
 
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+void read_worker(Settings& s) {
+  s.worker_slots = small_setting("WORKER__SLOTS", 1, 256, s.worker_slots);
+  s.worker_takes = choice_setting("WORKER__TAKES", {"all", "interactive", "pipeline"});
+  s.kept_slots = small_setting("WORKER__KEPT_SLOTS", 0, s.worker_slots - 1, std::min(1, s.worker_slots - 1));
+  if (s.worker_takes != "all") s.kept_slots = 0;
+  std::int64_t memory = machine_memory_bytes() / 10 * 9;
+  if (to_lower(setting("WORKER__MEMORY_LIMIT").value_or("")) != "off") {
+    memory = read_setting("WORKER__MEMORY_LIMIT", "off, or a size of at least 512MB", [](std::string_view text) {
+               // As for a container, "4GB" counts in powers of 1,024.
+               std::string size = to_lower(text);
+               if (size.ends_with("mb") || size.ends_with("gb") || size.ends_with("tb")) size.pop_back();
+               if (size.ends_with('m') || size.ends_with('g') || size.ends_with('t')) size += "ib";
+               const auto bytes = parse_bytes(size);
+               return bytes >= 512 << 20 ? bytes : std::nullopt;
+             }).value_or(memory);
+    s.worker_memory_bytes = memory;
+  }
+  // All slots together stay within that, with room for what the engine does not count.
+  s.query_memory_bytes = size_setting("QUERY_LIMITS__MEMORY_LIMIT").value_or(memory * 5 / 6 / s.worker_slots);
+  if (to_lower(setting("QUERY_LIMITS__RUNNING_PER_PRINCIPAL").value_or("auto")) != "auto")
+    s.running_per_principal = count_setting("QUERY_LIMITS__RUNNING_PER_PRINCIPAL", 1, 1'000'000);
+  s.drain_grace = time_setting("RUN__DRAIN_GRACE_SECONDS", s.drain_grace);
+  s.scheduler_interval = time_setting("RUN__SCHEDULER_INTERVAL_SECONDS", s.scheduler_interval);
+}
+
+void read_history(Settings& s) {
+  constexpr int days_max = 36'500;
+  s.result_life = time_setting("HISTORY__RESULT_SECONDS", s.result_life);
+  s.all_results_bytes_max = size_setting("HISTORY__MAX_RESULTS_BYTES").value_or(s.all_results_bytes_max);
+  s.query_history_days = small_setting("HISTORY__QUERY_DAYS", 1, days_max, s.query_history_days);
+  s.query_history_max = count_setting("HISTORY__MAX_QUERIES", 1, 1LL << 40).value_or(s.query_history_max);
+  s.run_history_days = small_setting("HISTORY__RUN_DAYS", 1, days_max, s.run_history_days);
+  s.run_history_max = count_setting("HISTORY__MAX_RUNS", 1, 1LL << 40).value_or(s.run_history_max);
+  s.audit_history_days = count_setting("HISTORY__AUDIT_DAYS", 1, days_max);
+}
+
+void read_outward(Settings& s) {
+  s.sends_notifications = flag_setting("WORKER__NOTIFICATIONS", true);
+  s.webhook_hosts = hosts_setting("WEBHOOK__ALLOW_HOSTS");
+  s.webhook_proxy = setting("WEBHOOK__PROXY").value_or("");
+  s.webhook_ca_bundle = setting("WEBHOOK__CA_BUNDLE").value_or("");
+  s.git_proxy = setting("GIT__HTTPS_PROXY").value_or("");
+  s.git_direct_hosts = hosts_setting("GIT__NO_PROXY");
+  s.git_ca_bundle = setting("GIT__CA_BUNDLE").value_or("");
+}
+
+void read_logging(Settings& s, bool is_service) {
+  s.logs_json = setting("LOG__FORMAT") ? choice_setting("LOG__FORMAT", {"json", "text"}) == "json" : is_service;
+  const std::string level = choice_setting("LOG__LEVEL", {"info", "debug", "warning", "error"});
+  s.logs_only_errors = level == "warning" || level == "error";
+  s.logs_requests = flag_setting("LOG__ACCESS", is_service);
 }
 
 }  // namespace
@@ -125,14 +183,10 @@ std::optional<std::int64_t> parse_bytes(std::string_view text) {
   return static_cast<std::int64_t>(*number * scale);
 }
 
-Settings Settings::from_variables() {
+Settings Settings::from_variables(Role role) {
   Settings s;
-  s.repository_roots = lochan::repository_roots();
-  s.worker_slots = small_setting("WORKER__SLOTS", 1, 256, s.worker_slots);
+  s.repository_roots = lochan::repository_roots(role == Role::service);
   s.query_threads = small_setting("QUERY_LIMITS__THREADS", 1, 1024, usable_cores());
-  // All slots together stay within the machine, with room for the page cache.
-  s.query_memory_bytes =
-      size_setting("QUERY_LIMITS__MEMORY_LIMIT").value_or(machine_memory_bytes() * 3 / 4 / s.worker_slots);
   s.query_spill_bytes = size_setting("QUERY_LIMITS__MAX_TEMP_DIRECTORY_SIZE").value_or(100'000'000'000);
   s.query_timeout = time_setting("QUERY_LIMITS__TIMEOUT_SECONDS", s.query_timeout);
   s.kill_grace = time_setting("QUERY_LIMITS__KILL_GRACE_SECONDS", s.kill_grace);
@@ -140,7 +194,10 @@ Settings Settings::from_variables() {
       count_setting("QUERY_LIMITS__MAX_STATEMENT_CHARS", 1, 1 << 30).value_or(s.statement_bytes_max);
   s.result_rows_max = count_setting("QUERY_LIMITS__MAX_RESULT_ROWS", 1, 1LL << 60);
   s.result_bytes_max = size_setting("QUERY_LIMITS__MAX_RESULT_BYTES");
+  s.write_rows_max = count_setting("QUERY_LIMITS__MAX_WRITE_ROWS", 1, 1LL << 60);
   s.upload_bytes_max = size_setting("APPEND__MAX_BYTES");
+  s.uploads_at_once_max = count_setting("APPEND__MAX_CONCURRENT", 1, 1'000'000);
+  s.upload_stall = time_setting("APPEND__READ_TIMEOUT_SECONDS", s.upload_stall);
   s.json_body_bytes_max = size_setting("REQUEST_BODY__MAX_BYTES").value_or(s.json_body_bytes_max);
   s.lease = time_setting("RUN__LEASE_SECONDS", s.lease);
   s.renew = time_setting("RUN__RENEW_SECONDS", std::min(s.renew, s.lease / 3));
@@ -150,6 +207,10 @@ Settings Settings::from_variables() {
   s.retries_max = small_setting("RUN__MAX_RETRIES", 0, 10'000, s.retries_max);
   read_care(s);
   read_governance(s);
+  read_worker(s);
+  read_history(s);
+  read_outward(s);
+  read_logging(s, role == Role::service);
   return s;
 }
 

@@ -13,11 +13,20 @@ namespace lochan {
 
 // What an operator sets through LOCHAN_* variables; docs/settings.md describes each.
 struct Settings {
+  enum class Role : std::uint8_t { local, service };  // A few defaults differ.
+
   // Throws `config`, naming the variable, for a value that cannot be used.
-  static Settings from_variables();
+  static Settings from_variables(Role role = Role::local);
 
   std::vector<std::filesystem::path> repository_roots;
   int worker_slots = 4;
+  int kept_slots = 1;                // Those of them that pipeline work leaves free.
+  std::string worker_takes = "all";  // Or "interactive" or "pipeline".
+  std::optional<std::int64_t> worker_memory_bytes;
+  std::optional<std::int64_t> running_per_principal;  // Absent: it follows the number of slots.
+  Seconds drain_grace{20};
+  Seconds scheduler_interval{1};
+
   int query_threads = 1;
   std::int64_t query_memory_bytes = 0;
   std::int64_t query_spill_bytes = 0;
@@ -26,7 +35,10 @@ struct Settings {
   std::int64_t statement_bytes_max = 100'000;
   std::optional<std::int64_t> result_rows_max;
   std::optional<std::int64_t> result_bytes_max;
+  std::optional<std::int64_t> write_rows_max;
   std::optional<std::int64_t> upload_bytes_max;
+  std::optional<std::int64_t> uploads_at_once_max;
+  Seconds upload_stall{300};
   std::int64_t json_body_bytes_max = 1 << 20;
   Seconds lease{60};
   Seconds renew{20};
@@ -34,11 +46,32 @@ struct Settings {
   int undo_days = 7;
   int expiry_warning_days = 7;
   int expiries_per_sweep_max = 100;
-  Seconds sweep_interval{3600};
+  std::optional<Seconds> sweep_interval = Seconds(3600);
   Seconds maintenance_timeout{1800};
   Seconds ingest_timeout{86'400};
   std::optional<Seconds> care_delay = Seconds(60);  // Absent: tables are maintained only when asked.
   std::int64_t storage_cache_bytes = 256 << 20;
+
+  Seconds result_life{86'400};
+  std::int64_t all_results_bytes_max = 50'000'000'000;
+  int query_history_days = 30;
+  std::int64_t query_history_max = 100'000;
+  int run_history_days = 365;
+  std::int64_t run_history_max = 100'000;
+  std::optional<std::int64_t> audit_history_days;
+
+  bool sends_notifications = true;
+  std::vector<std::string> webhook_hosts;
+  std::string webhook_proxy;
+  std::string webhook_ca_bundle;
+  std::string git_proxy;
+  std::vector<std::string> git_direct_hosts;
+  std::string git_ca_bundle;
+
+  bool logs_json = false;
+  bool logs_only_errors = false;
+  bool logs_requests = false;
+
   int reads_keep_days = 90;
   int reads_default_days = 30;
   std::int64_t task_token_seconds_max = 86'400;

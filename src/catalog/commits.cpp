@@ -40,6 +40,7 @@ void set_state(Json& columns, const WriteTarget& target, const std::optional<Tab
     columns["state"] = text_or(change, "state", table_state::published);
     columns["kept_by"] = text_of(columns, "state") == table_state::kept ? Json(target.repository) : Json();
     columns["project_docs"] = target.project_docs;
+    columns["built_by"] = target.repository;
   } else if (!current || (current->state() == table_state::not_published && !target.is_maintenance)) {
     columns["state"] = table_state::published;
   }

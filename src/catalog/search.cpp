@@ -23,7 +23,7 @@ constexpr auto kind_names = std::to_array<std::string_view>({"table", "column", 
 
 // Orders the tables by their best hit, as `Hit` orders hits. So the first N hits all lie in the first N tables.
 constexpr std::string_view tables_by_best_hit =
-    "SELECT table_id, namespace, table_name FROM (SELECT table_id, namespace, table_name, name, min("
+    "SELECT table_id, namespace, table_name FROM (SELECT table_id, namespace, table_name, name, least("
     "CASE WHEN NOT ?5 THEN 8 WHEN instr(name, ?2) = 0 THEN CASE WHEN instr(description, ?2) > 0 THEN 6 ELSE 8 END "
     "WHEN instr(name, ?4) > 0 THEN 0 WHEN instr(name, ?3) > 0 THEN 2 ELSE 4 END, "
     "CASE WHEN NOT ?6 THEN 8 WHEN instr(column_names, ?2) = 0 THEN CASE WHEN instr(column_descriptions, ?2) > 0 THEN 7 "

@@ -134,6 +134,23 @@ Json open_connection_secret(Transaction& transaction, const Environment& environ
   return parse_json(key.open(row["sealed"], binding_of(owner, row)));
 }
 
+Json open_repository_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
+                            const std::string& name, const std::string& repository) {
+  const Actor owner{.environment = environment};
+  const Json row = require_secret(transaction, owner, name);
+  if (text_or(row, "use") != "repository" || text_or(row, "use_target") != repository) {
+    throw Error(ErrorKind::conflict,
+                std::format("The secret '{}' is not bound to the repository '{}'.", name, repository),
+                std::format("Bind it with `lochan secret bind {} --repository {}`.", name, repository));
+  }
+  return parse_json(key.open(row["sealed"], binding_of(owner, row)));
+}
+
+bool has_environment_secret(Transaction& transaction, const Environment& environment, const std::string& name) {
+  const Json row = find_secret(transaction, {.environment = environment}, name);
+  return !row.is_null() && row["revoked_at"].is_null() && text_or(row, "use", "environment") == "environment";
+}
+
 void revoke_secret(Transaction& transaction, const Actor& actor, const std::string& name) {
   const Json row = require_secret(transaction, actor, name);
   transaction.update("secrets", text_of(row, "id"), {{"sealed", nullptr}, {"revoked_at", iso_now()}});

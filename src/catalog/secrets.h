@@ -21,6 +21,12 @@ Json open_environment_secret(Transaction& transaction, const Environment& enviro
 // The same for a source database, to which it must be bound.
 Json open_connection_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
                             const std::string& name);
+// The same for the repository to which it is bound.
+Json open_repository_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
+                            const std::string& name, const std::string& repository);
+// Whether there is one of that name for the environment's own use.
+bool has_environment_secret(Transaction& transaction, const Environment& environment, const std::string& name);
+
 void revoke_secret(Transaction& transaction, const Actor& actor, const std::string& name);
 
 }  // namespace lochan::catalog

@@ -50,7 +50,8 @@ void purge_in(Lake& lake, const Json& row) {
   });
   for (Json& table : due) purge_table(lake, environment, Table::of(std::move(table)));
   if (!goes_whole) return;
-  remove_folder(lake, environment.storage_root + "/_artifacts/code");
+  for (const char* own : {"/_artifacts/code", "/_artifacts/scratch"})
+    remove_folder(lake, environment.storage_root + own);
   lake.metastore.write([&](Transaction& transaction) {
     if (transaction.execute(
             "UPDATE environments SET key = '.' || id, purged_at = ?2 WHERE id = ?1 AND purged_at IS NULL",

@@ -94,6 +94,13 @@ void run_daemon(std::vector<std::string> arguments) {
   throw Error(ErrorKind::config, system_failure("run", daemon).what(), "Install lochand in the same folder as lochan.");
 }
 
+void run_standalone(Context& context) {
+  std::vector<std::string> words{"standalone"};
+  words.insert(words.end(), context.typed.begin(), context.typed.end());
+  if (!context.standalone) run_daemon(std::move(words));
+  context.standalone(context);
+}
+
 int run_program(std::span<const std::string> words, Handler standalone) {
   Context context;
   context.typed = words;

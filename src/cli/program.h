@@ -14,6 +14,9 @@ std::vector<std::string> take_words(std::span<char*> arguments);
 // Runs one command line, given without the program's name, and returns the exit code.
 int run_program(std::span<const std::string> words, Handler standalone = {});
 
+// The handler of commands that lochand carries out.
+void run_standalone(Context& context);
+
 // Becomes the lochand beside this program.
 [[noreturn]] void run_daemon(std::vector<std::string> arguments);
 

@@ -167,8 +167,6 @@ void print_checks(const Json& run) {
   if (passed > 0) print_line(counted(passed, notable.empty() ? "check" : "other check") + " passed.");
 }
 
-}  // namespace
-
 Json follow_run(Context& context, Waiter& waiter, const WorkKind& kind, Json run) {
   const std::string id = text_of(run, "id");
   TaskWatch watch;
@@ -191,6 +189,8 @@ Json follow_run(Context& context, Waiter& waiter, const WorkKind& kind, Json run
   return context.get(std::format("{}/{}", context.path(kind.route), segment(id)));
 }
 
+}  // namespace
+
 Json failing_rows_of(const Json& check) {
   const std::string outcome = text_or(check, "outcome");
   const Json& count = field(check, "failing_rows");
@@ -202,6 +202,10 @@ void print_run_details(const Json& run) {
   print_tasks(run);
   print_checks(run);
   print_failures(run);
+  const Columns delivery{column("notification", Style::whole).shows("id"), column("event"),
+                         column("state", Style::status), column("last_result").if_any()};
+  if (const Json& sent = list_of(run, "notifications"); !sent.empty())
+    print(draw_listing(delivery, sent, output_screen()));
 }
 
 void hint_at_bad_rows(Context& context, const Json& run) {
@@ -215,7 +219,13 @@ void hint_at_bad_rows(Context& context, const Json& run) {
   }
 }
 
-void report_run(Context& context, const Json& run) {
+void attend_run(Context& context, Waiter& waiter, const WorkKind& kind, const Json& started) {
+  if (context.has("--no-wait")) {
+    context.show_id(started);
+    return;
+  }
+  note(std::format("Run {}", text_of(started, "id")));
+  const Json run = follow_run(context, waiter, kind, started);
   if (!has_succeeded(run)) context.exit = Exit::failed;
   if (context.is_json) {
     print_json(run);

@@ -14,11 +14,12 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/variables.h"
+#include "daemon/service.h"
 #include "daemon/supervisor.h"
 #include "protocol/local_instance.h"
 #include "protocol/profiles.h"
-#include "server/housekeeping.h"
 #include "server/routes.h"
+#include "server/scheduler.h"
 
 namespace lochan::daemon {
 namespace {
@@ -30,30 +31,6 @@ constexpr const char* loopback = "127.0.0.1";
 constexpr const char* profile_name = "local";
 constexpr const char* first_environment = "dev";
 constexpr int lock_attempts = 25;
-
-// The folder is ours to fill, and `server reset` empties it, so it must not be one that holds anything else.
-LocalInstance prepare_folder(const fs::path& given) {
-  const auto unsafe = [&](std::string_view why) {
-    return Error(ErrorKind::usage, std::format("The data folder {} {}.", given.string(), why),
-                 "Give --data-dir a new or empty folder of your own.");
-  };
-  if (fs::is_symlink(given)) throw unsafe("is a link");
-  if (fs::exists(given) && !fs::is_directory(given)) throw unsafe("is a file");
-  fs::create_directories(given);
-  LocalInstance instance{fs::canonical(given)};
-  if (fs::exists(instance.marker())) return instance;
-
-  if (instance.folder == fs::weakly_canonical(home_folder())) throw unsafe("is your home folder");
-  if (!fs::is_empty(instance.folder)) throw unsafe("holds other files");
-  try {
-    catalog::checked_storage_root("file://" + instance.lake().string());
-  } catch (const Error&) {
-    throw unsafe("has one of % * ? [ ] # \\ in its path");
-  }
-  fs::permissions(instance.folder, fs::perms::owner_all);
-  const File marker(instance.marker(), O_WRONLY | O_CREAT);
-  return instance;
-}
 
 void take_lock(File& lock, const LocalInstance& instance) {
   // `server status` holds the lock for an instant to see whether it is free.
@@ -89,18 +66,6 @@ access::MasterKey load_master_key(const LocalInstance& instance) {
   return access::MasterKey(read_file(instance.master_key()));
 }
 
-// Returns the URL.
-std::string bind_for_others(server::HttpServer& http, const LocalOptions& options) {
-  const std::string host = options.host.empty() ? loopback : options.host;
-  if (!options.certificate && !host.starts_with("127.") && host != "::1" && host != "localhost") {
-    log_error(
-        "Tokens and data will cross the network unencrypted. Give --tls-cert and --tls-key, or put a TLS proxy in "
-        "front.");
-  }
-  return std::format("{}://{}:{}", options.certificate ? "https" : "http", host.contains(':') ? '[' + host + ']' : host,
-                     http.bind(host, options.port));
-}
-
 // Undoes what would otherwise outlast the instance or hold up its end.
 struct Shutdown {
   metastore::Metastore& metastore;
@@ -114,31 +79,59 @@ struct Shutdown {
 
 }  // namespace
 
+// The folder is ours to fill, and `server reset` empties it, so it must not be one that holds anything else.
+LocalInstance prepare_folder(const fs::path& given) {
+  const auto unsafe = [&](std::string_view why) {
+    return Error(ErrorKind::usage, std::format("The data folder {} {}.", given.string(), why),
+                 "Give --data-dir a new or empty folder of your own.");
+  };
+  if (fs::is_symlink(given)) throw unsafe("is a link");
+  if (fs::exists(given) && !fs::is_directory(given)) throw unsafe("is a file");
+  fs::create_directories(given);
+  LocalInstance instance{fs::canonical(given)};
+  if (fs::exists(instance.marker())) return instance;
+
+  if (instance.folder == fs::weakly_canonical(home_folder())) throw unsafe("is your home folder");
+  if (!fs::is_empty(instance.folder)) throw unsafe("holds other files");
+  try {
+    catalog::checked_storage_root("file://" + instance.lake().string());
+  } catch (const Error&) {
+    throw unsafe("has one of % * ? [ ] # \\ in its path");
+  }
+  fs::permissions(instance.folder, fs::perms::owner_all);
+  const File marker(instance.marker(), O_WRONLY | O_CREAT);
+  return instance;
+}
+
 void run_local(const LocalOptions& options) {
   block_supervised_signals();
-  const Settings settings = Settings::from_variables();
+  Settings settings = Settings::from_variables();
+  settings.logs_requests = settings.logs_requests || options.logs_requests;
+  configure_log(settings.logs_json, settings.logs_only_errors);
   const LocalInstance instance = prepare_folder(options.data_folder);
   File lock(instance.lock(), O_RDWR | O_CREAT);
   take_lock(lock, instance);
   fs::remove(instance.address());
 
-  metastore::Metastore metastore(instance.database());
-
-  const queue::Scratch scratch{.store = storage::local_store(), .root = "file://" + instance.scratch().string()};
-  server::Services services(settings, metastore, scratch, to_hex(random_bytes(32)), load_master_key(instance));
+  metastore::Metastore metastore(options.database_url.empty() ? instance.database()
+                                                              : metastore::Database::from_url(options.database_url));
+  server::Services services(settings, metastore, "file://" + instance.scratch().string(), to_hex(random_bytes(32)),
+                            load_master_key(instance));
+  metastore.write([&](Transaction& transaction) { server::clear_scheduler_lease(transaction, settings); });
   services.dispatcher.recover();
-  scratch.store.discard_below(scratch.transient());
+  services.scratch.store.discard_below(services.scratch.transient());
   const fs::path spill_folder = instance.scratch() / "spill";
   fs::remove_all(spill_folder);
 
   const auto serve = [&](const auto& request) { return server::serve(services, request); };
   // The worker and the profile `local` always have plain loopback, which needs no certificate to be trusted.
-  server::HttpServer http(serve, options.logs_requests);
+  server::HttpServer http(serve, settings.upload_stall);
   std::optional<server::HttpServer> outward;
   Json address = {{"pid", getpid()}};
   if (options.certificate || (!options.host.empty() && options.host != loopback)) {
     address["public_url"] =
-        bind_for_others(outward.emplace(serve, options.logs_requests, options.certificate), options);
+        bind_for_others(outward.emplace(serve, settings.upload_stall, options.certificate),
+                        options.host.empty() ? loopback : options.host, options.port, options.certificate.has_value());
   }
   const std::string url = std::format("http://{}:{}", loopback, http.bind(loopback, outward ? 0 : options.port));
   address["url"] = url;
@@ -146,7 +139,7 @@ void run_local(const LocalOptions& options) {
   const Shutdown shutdown{.metastore = metastore, .address = instance.address()};
   http.start();
   if (outward) outward->start();
-  const std::jthread housekeeping = server::start_housekeeping(services);
+  const server::Scheduler scheduler(services);
   replace_file(instance.address(), dump_json(address) + '\n');
   std::println("Lochan is running at {}, with its data in {}.", text_or(address, "public_url", url),
                instance.folder.string());

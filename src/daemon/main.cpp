@@ -10,12 +10,13 @@
 #include "base/variables.h"
 #include "base/version.h"
 #include "cli/program.h"
+#include "daemon/backup_commands.h"
 #include "daemon/local.h"
+#include "daemon/service.h"
 #include "daemon/sync_commands.h"
 #include "protocol/local_instance.h"
 #include "server/routes.h"
 #include "storage/shutdown.h"
-#include "worker/worker.h"
 
 namespace lochan::daemon {
 namespace {
@@ -23,9 +24,10 @@ namespace {
 using Options = std::map<std::string, std::string, std::less<>>;
 
 Error usage() {
-  return {ErrorKind::usage, "lochand is started by `lochan server start`.",
-          "Its own commands: local [--data-dir D] [--host H] [--port P] [--tls-cert F --tls-key F] "
-          "[--log-requests], routes [--markdown], --version."};
+  return {ErrorKind::usage, "lochand has no such command.",
+          "Use server or worker, which LOCHAN_* variables set up; routes [--markdown]; openapi; or --version. For one "
+          "machine, "
+          "`lochan server start` runs both."};
 }
 
 Options read_options(std::span<char*> words, std::initializer_list<std::string_view> valued,
@@ -40,9 +42,11 @@ Options read_options(std::span<char*> words, std::initializer_list<std::string_v
 }
 
 void start_local(std::span<char*> words) {
-  Options options =
-      read_options(words, {"--data-dir", "--host", "--port", "--tls-cert", "--tls-key"}, "--log-requests");
-  LocalOptions local{.host = options["--host"], .logs_requests = options.contains("--log-requests")};
+  Options options = read_options(words, {"--data-dir", "--database-url", "--host", "--port", "--tls-cert", "--tls-key"},
+                                 "--log-requests");
+  LocalOptions local{.database_url = options["--database-url"],
+                     .host = options["--host"],
+                     .logs_requests = options.contains("--log-requests")};
   if (options.contains("--tls-cert") != options.contains("--tls-key"))
     throw Error(ErrorKind::usage, "--tls-cert and --tls-key go together.");
   if (options.contains("--tls-cert"))
@@ -61,14 +65,15 @@ void run(std::span<char*> words) {
   const std::string_view command = words.empty() ? "" : words.front();
   if (command == "local") {
     start_local(words.subspan(1));
+  } else if (command == "server" && words.size() == 1) {
+    run_server();
   } else if (command == "worker") {
     prctl(PR_SET_NAME, "lochand");  // Started through /proc/self/exe, it would be listed as "exe".
-    // The database clients would lend these to every user's ingest.
-    for (const char* name : {"PGPASSWORD", "PGSERVICE", "MYSQL_PWD"}) ::unsetenv(name);
     Options options = read_options(words.subspan(1), {"--url", "--id", "--spill-dir"});
-    if (options.size() != 3) throw usage();
-    worker::run({.id = options["--id"], .server_url = options["--url"], .token = setting("WORKER__TOKEN").value_or("")},
-                Settings::from_variables(), options["--spill-dir"]);
+    if (!options.empty() && options.size() != 3) throw usage();
+    run_worker(options["--url"], options["--id"], options["--spill-dir"]);
+  } else if (command == "openapi") {
+    std::println("{}", dump_json(server::openapi_json(), 2));
   } else if (command == "routes") {
     const bool as_markdown = !read_options(words.subspan(1), {}, "--markdown").empty();
     std::print("{}", as_markdown ? server::routes_markdown() : dump_json(server::routes_json(), 2) + '\n');
@@ -79,6 +84,16 @@ void run(std::span<char*> words) {
   }
 }
 
+void carry_out(cli::Context& context) {
+  if (context.arguments.command->words == "server backup") {
+    run_backup(context);
+  } else if (context.arguments.command->words == "server restore") {
+    run_restore(context);
+  } else {
+    run_sync_command(context);
+  }
+}
+
 int exit_code(ErrorKind kind) {
   if (kind == ErrorKind::usage) return 2;
   return kind == ErrorKind::config || kind == ErrorKind::storage ? 3 : 1;
@@ -86,7 +101,7 @@ int exit_code(ErrorKind kind) {
 
 int run_and_report(std::span<char*> words) {
   if (!words.empty() && std::string_view(words.front()) == "standalone")
-    return cli::run_program(std::vector<std::string>(words.begin() + 1, words.end()), run_sync_command);
+    return cli::run_program(std::vector<std::string>(words.begin() + 1, words.end()), carry_out);
   try {
     run(words);
     return 0;

@@ -38,7 +38,8 @@ pid_t start_worker(const server::Services& services, const std::string& id, cons
   // Anyone may read a process's arguments, but not its environment. The first entry of a name counts.
   std::vector<std::string> variables{"LOCHAN_WORKER__TOKEN=" + services.worker_token};
   for (char** each = environ; *each != nullptr; ++each) {
-    if (!std::string_view(*each).contains("_SECRETS__MASTER_KEY=")) variables.emplace_back(*each);
+    const std::string_view entry = *each;
+    if (!entry.contains("_SECRETS__MASTER_KEY=") && !entry.contains("_DATABASE__URL=")) variables.emplace_back(*each);
   }
   const auto argv = pointers_to(arguments);
   const auto envp = pointers_to(variables);
@@ -80,6 +81,13 @@ void block_supervised_signals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
+bool is_told_to_stop(std::chrono::seconds patience) {
+  const sigset_t signals = supervised_signals();
+  const timespec limit{.tv_sec = patience.count()};
+  const int signal = sigtimedwait(&signals, nullptr, &limit);
+  return signal > 0 && signal != SIGCHLD;
+}
+
 void supervise_worker(server::Services& services, const std::string& url, const std::filesystem::path& spill_folder) {
   for (int short_lives = 0; short_lives < short_lives_max;) {
     const std::string id = new_id();
@@ -88,12 +96,16 @@ void supervise_worker(server::Services& services, const std::string& url, const 
     const bool has_died = wait_for_end(worker);
     if (!has_died) {
       log_info("Stopping.");
-      services.dispatcher.drain(deadline_in(stop_grace));
+      services.dispatcher.dismiss(id, deadline_in(std::min(stop_grace, services.settings.drain_grace)));
       kill(worker, SIGKILL);
       waitpid(worker, nullptr, 0);
     }
-    services.dispatcher.lose_worker(id);
     std::filesystem::remove_all(spill_folder);
+    try {
+      services.dispatcher.lose_worker(id);
+    } catch (const Error& error) {
+      log_error(error.what());  // The scheduler will give it up later.
+    }
     if (!has_died) return;
     short_lives = std::chrono::steady_clock::now() < healthy_from ? short_lives + 1 : 0;
   }

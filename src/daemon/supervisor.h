@@ -7,8 +7,11 @@
 
 namespace lochan::daemon {
 
-// Call it before any thread starts, so that these signals reach only supervise_worker.
+// Call it before any thread starts, so that these signals reach only the functions below.
 void block_supervised_signals();
+
+// True on SIGINT, SIGTERM or SIGHUP, and false after that time.
+bool is_told_to_stop(std::chrono::seconds patience);
 
 // Keeps one worker running as a child process. On SIGINT, SIGTERM or SIGHUP it lets running work end for a few seconds,
 // stops the worker and returns. Throws if the worker keeps dying as it starts.

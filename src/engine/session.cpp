@@ -8,6 +8,9 @@
 #include <duckdb/parser/tableref/subqueryref.hpp>
 #include <format>
 
+#include <duckdb/parser/expression/conjunction_expression.hpp>
+#include <duckdb/parser/parser.hpp>
+#include <duckdb/storage/buffer_manager.hpp>
 #include "base/text.h"
 #include "engine/duck/chunks.h"
 #include "engine/duck/lake_catalog.h"
@@ -153,6 +156,11 @@ std::unique_ptr<Rows> Session::query(std::string_view sql) {
   return state_->guard([&] { return start_query(*state_, parse_statement(sql).statement); });
 }
 
+std::string is_restated(const Watermark& watermark, const dd::LogicalType& type) {
+  return std::format("{} >= CAST({} AS {})", sql_identifier(watermark.column), sql_literal(watermark.restated_from),
+                     type.ToString());
+}
+
 dd::unique_ptr<dd::SelectStatement> rows_above(SessionState& session, std::string_view sql, const Watermark& watermark,
                                                std::string& bound) {
   const auto highest =
@@ -169,6 +177,11 @@ dd::unique_ptr<dd::SelectStatement> rows_above(SessionState& session, std::strin
   } else if (row->GetValue(1, 0).GetValue<int64_t>() > 0) {
     // The table holds only rows with no watermark, which must not come again.
     condition = dd::make_uniq<dd::OperatorExpression>(dd::ExpressionType::OPERATOR_IS_NOT_NULL, std::move(column));
+  }
+  if (condition && !watermark.restated_from.empty()) {
+    condition = dd::make_uniq<dd::ConjunctionExpression>(
+        dd::ExpressionType::CONJUNCTION_OR, std::move(condition),
+        std::move(dd::Parser::ParseExpressionList(is_restated(watermark, value.type())).front()));
   }
   return around(sql, dd::make_uniq<dd::StarExpression>(), std::move(condition));
 }
@@ -190,6 +203,10 @@ void Session::use_one_thread() { set_threads(state_->engine, 1); }
 void Session::interrupt() {
   state_->interrupted = true;
   state_->connection->Interrupt();
+}
+
+std::int64_t Session::memory_bytes() const {
+  return static_cast<std::int64_t>(dd::BufferManager::GetBufferManager(state_->context()).GetUsedMemory());
 }
 
 std::optional<double> Session::progress() const {

@@ -93,9 +93,10 @@ class Rows {
 struct Watermark {
   TableName table;
   std::string column;
+  std::string restated_from;  // If set, rows from this value on are wanted again.
 };
 
-// How a query's rows change a table that has a key.
+// How a query's rows change a table that has a key. With no key, they take the place of the restated rows.
 struct KeyedWrite {
   std::vector<std::string> key;
   std::optional<Watermark> watermark;
@@ -143,6 +144,7 @@ class Session {
   // These two are safe from any thread. After `interrupt`, the session's work throws `cancelled`.
   void interrupt();
   [[nodiscard]] std::optional<double> progress() const;
+  [[nodiscard]] std::int64_t memory_bytes() const;
 
   [[nodiscard]] SessionState& state() const { return *state_; }
 

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include <semaphore>
+#include <thread>
 #include "base/json.h"
 #include "metastore/connection.h"
 #include "metastore/signals.h"
@@ -46,14 +48,14 @@ class Transaction {
 
 enum class Flush : std::uint8_t {
   now,    // Survives a loss of power.
-  later,  // Survives a crash of the server. For bookkeeping that recovery would set right anyway.
+  later,  // Survives a crash of our server. For bookkeeping that recovery would set right anyway.
 };
 
 // Writers take turns; readers each see one version and block nobody. Thread-safe.
 class Metastore {
  public:
   // Creates the database or brings it up to date. Refuses one that a later release has written.
-  explicit Metastore(std::filesystem::path file);
+  explicit Metastore(Database database);
 
   template <typename Body>
   auto read(const Body& body) {
@@ -86,12 +88,14 @@ class Metastore {
   void run_read(const Action& action);
   void run_write(const Action& action, Flush flush);
 
-  std::filesystem::path file_;
+  Database database_;
   std::mutex writer_mutex_;
   std::unique_ptr<Connection> writer_;
   std::mutex readers_mutex_;
   std::vector<std::unique_ptr<Connection>> idle_readers_;
+  std::counting_semaphore<> reader_places_;
   Signals signals_;
+  std::jthread listener_;
 };
 
 }  // namespace lochan::metastore

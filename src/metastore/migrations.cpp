@@ -202,17 +202,73 @@ CREATE INDEX retired_snapshots_by_table ON retired_snapshots (table_id);
 ALTER TABLE work ADD COLUMN claimed_at TEXT;
 )sql";
 
-constexpr std::array scripts_in_order{foundation, care_and_undo};
+constexpr std::string_view teams = R"sql(
+ALTER TABLE workers ADD COLUMN host TEXT;
+ALTER TABLE workers ADD COLUMN version TEXT;
+ALTER TABLE workers ADD COLUMN takes TEXT NOT NULL DEFAULT 'all';
+ALTER TABLE workers ADD COLUMN kept_slots INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE workers ADD COLUMN is_leaving BOOLEAN NOT NULL DEFAULT FALSE;
+-- Work that `is_limited` counts toward its principal's limit. `logged_bytes` of an attempt's log have arrived.
+ALTER TABLE work ADD COLUMN lane TEXT NOT NULL DEFAULT 'pipeline';
+ALTER TABLE work ADD COLUMN is_limited BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE work ADD COLUMN logged_bytes BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX work_by_due ON work (not_before) WHERE lease IS NULL;
+CREATE TABLE scheduler (holder TEXT, heartbeat_at TEXT);
+INSERT INTO scheduler VALUES (NULL, NULL);
+
+ALTER TABLE repositories ADD COLUMN credential_secret TEXT;
+ALTER TABLE repositories ADD COLUMN credential_username TEXT;
+ALTER TABLE repositories ADD COLUMN ssh_known_hosts TEXT;
+ALTER TABLE deploys ADD COLUMN rollback_to_project_version_id TEXT;
+ALTER TABLE queries ADD COLUMN result_bytes BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN resumed_from_run_id TEXT;
+ALTER TABLE runs ADD COLUMN scheduled_for TEXT;
+ALTER TABLE runs ADD COLUMN missed BIGINT;
+CREATE INDEX runs_by_job ON runs (environment_id, repository, job, seq) WHERE job IS NOT NULL;
+ALTER TABLE tasks ADD COLUMN attempts JSON;
+
+-- The repository whose task last wrote the table.
+ALTER TABLE tables ADD COLUMN built_by TEXT;
+CREATE INDEX tasks_by_asset ON tasks (lower(asset), seq);
+UPDATE tables SET built_by = (
+  SELECT repository FROM tasks JOIN runs ON runs.id = run_id WHERE lower(asset) = tables.key || ''
+  AND runs.environment_id = tables.environment_id AND tasks.kind <> 'source_check' AND tasks.status = 'succeeded'
+  ORDER BY tasks.seq DESC LIMIT 1) WHERE project_docs IS NOT NULL;
+DROP INDEX tasks_by_asset;
+
+-- The jobs of current deployments. A start that must wait for the project's active run is kept in `waiting`.
+CREATE TABLE jobs (
+  id TEXT PRIMARY KEY, environment_id TEXT NOT NULL, repository TEXT NOT NULL, name TEXT NOT NULL, spec JSON NOT NULL,
+  is_paused BOOLEAN NOT NULL DEFAULT FALSE, next_run_at TEXT, waiting JSON, waiting_since TEXT,
+  UNIQUE (environment_id, repository, name));
+CREATE INDEX jobs_by_due ON jobs (next_run_at);
+CREATE INDEX jobs_waiting ON jobs (waiting_since) WHERE waiting_since IS NOT NULL;
+-- False until the jobs of a deployment that is older than their table have been entered there.
+ALTER TABLE deployments ADD COLUMN has_jobs_entered BOOLEAN NOT NULL DEFAULT FALSE;
+CREATE TABLE notifications (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, environment_id TEXT NOT NULL, repository TEXT NOT NULL,
+  job TEXT NOT NULL, run_id TEXT, event TEXT NOT NULL, webhook TEXT NOT NULL, format TEXT NOT NULL,
+  facts JSON NOT NULL, state TEXT NOT NULL, attempts INTEGER NOT NULL DEFAULT 0, last_result TEXT,
+  next_attempt_at TEXT, created_at TEXT NOT NULL, delivered_at TEXT);
+CREATE INDEX notifications_by_due ON notifications (next_attempt_at) WHERE next_attempt_at IS NOT NULL;
+CREATE INDEX notifications_by_run ON notifications (run_id);
+)sql";
+
+constexpr std::array scripts_in_order{foundation, care_and_undo, teams};
 
 }  // namespace
 
 std::span<const std::string_view> migrations() { return scripts_in_order; }
 
-void migrate(Connection& connection, std::span<const std::string_view> scripts) {
+std::int64_t applied_migrations(Connection& connection) {
   connection.run_script("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY, applied_at TEXT NOT NULL)");
   Json rows = Json::array();
   connection.run("SELECT coalesce(max(number), 0) AS number FROM migrations", {}, &rows);
-  const std::int64_t applied = integer_of(rows.front(), "number");
+  return integer_of(rows.front(), "number");
+}
+
+void migrate(Connection& connection, std::span<const std::string_view> scripts) {
+  const std::int64_t applied = applied_migrations(connection);
   if (applied > std::ssize(scripts)) {
     throw Error(ErrorKind::conflict,
                 std::format("The metastore is at version {}, and this Lochan knows only {}.", applied, scripts.size()),

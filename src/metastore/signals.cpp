@@ -28,6 +28,14 @@ void Signals::signal(const std::string& topic) {
   }
 }
 
+void Signals::signal_all() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [topic, watch] : watches_) {
+    watch->signalled_ = true;
+    watch->wake_.notify_one();
+  }
+}
+
 void Signals::close() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;

@@ -32,6 +32,7 @@ class Signals {
   };
 
   void signal(const std::string& topic);
+  void signal_all();
   void close();
   bool is_closed();
 

@@ -3,6 +3,7 @@
 #include <format>
 #include <map>
 
+#include <algorithm>
 #include "base/error.h"
 #include "base/json.h"
 #include "metastore/connection.h"
@@ -42,33 +43,30 @@ int bind(sqlite3_stmt* statement, int position, const Json& value) {
   return sqlite3_bind_text64(statement, position, text.data(), text.size(), SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
+// PostgreSQL's function, for two integers.
+void least(sqlite3_context* call, int /*count*/, sqlite3_value** values) {
+  sqlite3_result_int64(call, std::min(sqlite3_value_int64(values[0]), sqlite3_value_int64(values[1])));
+}
+
 class SqliteConnection final : public Connection {
  public:
-  explicit SqliteConnection(const std::filesystem::path& file) {
+  SqliteConnection(const std::filesystem::path& file, int access) {
     sqlite3* opened = nullptr;
-    const int outcome = sqlite3_open_v2(file.c_str(), &opened,
-                                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+    const int outcome = sqlite3_open_v2(file.c_str(), &opened, access | SQLITE_OPEN_NOMUTEX, nullptr);
     database_.reset(opened);
     check(outcome);
     sqlite3_busy_timeout(opened, busy_limit_ms);
-    run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
+    check(sqlite3_create_function(opened, "least", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, nullptr, least, nullptr,
+                                  nullptr));
   }
 
   std::int64_t run(std::string_view sql, std::span<const Json> parameters, Json* rows) override {
-    // Resetting frees the statement's hold on its snapshot, however this ends.
-    const Statement statement(prepared(sql), sqlite3_reset);
-    for (int position = 1; const Json& value : parameters) check(bind(statement.get(), position++, value));
-    int outcome = SQLITE_OK;
-    while ((outcome = sqlite3_step(statement.get())) == SQLITE_ROW) {
-      if (rows == nullptr) continue;
-      Json& row = rows->emplace_back(Json::object());
-      for (int column = 0; column < sqlite3_column_count(statement.get()); ++column) {
-        row[sqlite3_column_name(statement.get(), column)] = column_value(statement.get(), column);
-      }
-    }
-    if (outcome != SQLITE_DONE) check(outcome);
-    return sqlite3_changes64(database_.get());
+    return step(sql, parameters, [&](Json row) {
+      if (rows != nullptr) rows->push_back(std::move(row));
+    });
   }
+
+  void scan(std::string_view sql, const std::function<void(Json)>& take) override { step(sql, {}, take); }
 
   void run_script(const std::string& statements) override {
     check(sqlite3_exec(database_.get(), statements.c_str(), nullptr, nullptr, nullptr));
@@ -83,10 +81,26 @@ class SqliteConnection final : public Connection {
     run("BEGIN IMMEDIATE", {}, nullptr);
   }
 
-  void commit() override { run("COMMIT", {}, nullptr); }
+  void commit(std::span<const std::string> /*topics*/) override { run("COMMIT", {}, nullptr); }
   void roll_back() noexcept override { sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
 
  private:
+  std::int64_t step(std::string_view sql, std::span<const Json> parameters, const std::function<void(Json)>& take) {
+    // Resetting frees the statement's hold on its snapshot, however this ends.
+    const Statement statement(prepared(sql), sqlite3_reset);
+    for (int position = 1; const Json& value : parameters) check(bind(statement.get(), position++, value));
+    int outcome = SQLITE_OK;
+    while ((outcome = sqlite3_step(statement.get())) == SQLITE_ROW) {
+      Json row = Json::object();
+      for (int column = 0; column < sqlite3_column_count(statement.get()); ++column) {
+        row[sqlite3_column_name(statement.get(), column)] = column_value(statement.get(), column);
+      }
+      take(std::move(row));
+    }
+    if (outcome != SQLITE_DONE) check(outcome);
+    return sqlite3_changes64(database_.get());
+  }
+
   sqlite3_stmt* prepared(std::string_view sql) {
     if (const auto found = statements_.find(sql); found != statements_.end()) return found->second.get();
     if (statements_.size() >= cached_statements_max) statements_.clear();
@@ -101,8 +115,8 @@ class SqliteConnection final : public Connection {
     if (outcome == SQLITE_OK) return;
     const std::string message = std::format("The metastore failed: {}.", sqlite3_errmsg(database_.get()));
     if (outcome == SQLITE_FULL) throw Error(ErrorKind::storage, message, "Free some disk space and try again.");
-    throw Error(outcome == SQLITE_IOERR || outcome == SQLITE_CANTOPEN ? ErrorKind::storage : ErrorKind::internal,
-                message);
+    if (outcome != SQLITE_IOERR && outcome != SQLITE_CANTOPEN) throw Error(ErrorKind::internal, message);
+    throw Error(ErrorKind::storage, message, "Check the metastore's disk, and that it has free space.");
   }
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close};
@@ -113,7 +127,13 @@ class SqliteConnection final : public Connection {
 }  // namespace
 
 std::unique_ptr<Connection> connect_to_sqlite(const std::filesystem::path& file) {
-  return std::make_unique<SqliteConnection>(file);
+  auto connection = std::make_unique<SqliteConnection>(file, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+  connection->run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
+  return connection;
+}
+
+std::unique_ptr<Connection> open_sqlite_backup(const std::filesystem::path& file) {
+  return std::make_unique<SqliteConnection>(file, SQLITE_OPEN_READONLY);
 }
 
 }  // namespace lochan::metastore

@@ -5,12 +5,12 @@
 
 #include "base/ids.h"
 #include "base/text.h"
-#include "catalog/tables.h"
 #include "pipelines/discretion.h"
+#include "pipelines/jobs.h"
 #include "pipelines/repositories.h"
+#include "pipelines/review.h"
 #include "pipelines/versions.h"
-#include "project/graph.h"
-#include "project/source_files.h"
+#include "queue/waiting.h"
 
 namespace lochan::pipelines {
 namespace {
@@ -27,7 +27,7 @@ void add(Transaction& transaction, const Actor& actor, const std::string& id, co
                                  {"requested_ref", text_or_null(ref)},
                                  {"principal_id", actor.caller.id},
                                  {"created_at", iso_now()}});
-  queue::enqueue(transaction, actor, queue::WorkKind::deploy, id, Json::object());
+  if (kind != "rollback") queue::enqueue(transaction, actor, queue::WorkKind::deploy, id, Json::object());
 }
 
 Json shown(const Actor& actor, catalog::Sight& sight, const Json& row) {
@@ -42,101 +42,13 @@ Json shown(const Actor& actor, catalog::Sight& sight, const Json& row) {
   return deploy;
 }
 
-// A project that a worker has read, as it stands against one environment.
-class Review {
- public:
-  Review(Transaction& transaction, const Actor& actor, const Json& deploy, const Json& report)
-      : transaction_(transaction),
-        actor_(actor),
-        repository_(text_of(deploy, "repository")),
-        report_(report),
-        manifest_(project::manifest_from_json(report["manifest"])),
-        sight_(transaction, actor) {}
-
-  [[nodiscard]] const project::Manifest& manifest() const { return manifest_; }
-
-  // The worker's problems and ours, by path and line.
-  std::vector<std::string> problems() {
-    std::vector<project::Problem> found;
-    const auto note = [&](const Json& place, std::string message) {
-      found.push_back({text_of(place, "path"), static_cast<int>(integer_of(place, "line")), std::move(message)});
-    };
-    for (const Json& problem : list_of(report_, "problems")) note(problem, text_of(problem, "message"));
-    for (const Json& read : list_of(report_, "outside_reads")) {
-      if (auto message = missing_input(text_of(read, "table")); !message.empty()) note(read, std::move(message));
-    }
-    for (const project::Asset& asset : manifest_.assets) {
-      if (const auto other = other_producer(asset.name); !other.empty()) {
-        found.push_back({asset.path, 1, std::format("The repository '{}' already builds {}.", other, asset.name)});
-      }
-    }
-    std::ranges::stable_sort(found, {}, [](const auto& problem) { return std::tie(problem.path, problem.line); });
-    std::vector<std::string> texts;
-    std::ranges::transform(found, std::back_inserter(texts), &project::Problem::text);
-    return texts;
-  }
-
-  // {diff, checks, jobs, warnings}, against the current version if there is one.
-  Json changes(const std::string& current_id) {
-    std::optional<project::Manifest> before;
-    if (!current_id.empty())
-      before = project::manifest_from_json(require_version(transaction_, actor_, current_id)["manifest"]);
-    Json diff = project::diff_manifests(before ? &*before : nullptr, manifest_);
-    diff["hints"] = list_of(report_, "hints");
-    diff["removed"] = sight_.readable_among(texts_of(diff, "removed"));
-    diff["adopted"] = Json::array();
-    for (const std::string& name : texts_of(diff, "added")) {
-      if (sight_.reads(name) && catalog::find_table(transaction_, actor_.environment, name))
-        diff["adopted"].push_back(name);
-    }
-    Json outcome = {{"checks", Json::array()}, {"jobs", Json::array()}, {"warnings", list_of(report_, "warnings")}};
-    for (const std::string& name : texts_of(diff, "removed")) {
-      const auto table = catalog::find_table(transaction_, actor_.environment, name);
-      if (table && table->state() == catalog::table_state::kept) {
-        outcome["warnings"].push_back(std::format("{} is marked as kept, and no run will clear that now.", name));
-      }
-    }
-    for (const project::Check& check : manifest_.checks) {
-      outcome["checks"].push_back({{"name", check.full_name()}, {"on_failure", to_string(check.on_failure)}});
-    }
-    for (const project::Job& job : manifest_.jobs) outcome["jobs"].push_back(job.name);
-    outcome["diff"] = std::move(diff);
-    return outcome;
-  }
-
- private:
-  std::string other_producer(const std::string& table) {
-    std::string producer = producer_of(transaction_, actor_.environment, table);
-    return producer == repository_ ? "" : producer;
-  }
-
-  // Empty if the project may read the table.
-  std::string missing_input(const std::string& name) {
-    const auto table = catalog::find_table(transaction_, actor_.environment, name);
-    if (sight_.reads(name) && (table || !other_producer(name).empty())) return {};
-    std::vector<std::string> assets;
-    std::ranges::transform(manifest_.assets, std::back_inserter(assets), &project::Asset::name);
-    std::string hint = suggestion(name, assets);
-    if (hint.empty()) hint = catalog::table_not_found(transaction_, actor_, name).hint();
-    return std::format("No asset builds {}, and the environment '{}' has no such table. {}", name,
-                       actor_.environment.name, hint);
-  }
-
-  Transaction& transaction_;
-  const Actor& actor_;
-  const std::string& repository_;
-  const Json& report_;
-  project::Manifest manifest_;
-  catalog::Sight sight_;
-};
-
 Json failure(const std::string& message) { return {{"status", "failed"}, {"error_message", message}}; }
 
 // The columns that end a deploy whose project was read.
 Json conclude(Transaction& transaction, const Actor& actor, const Json& deploy, const Json& report) {
   const std::string& repository = text_of(deploy, "repository");
   const std::string& kind = text_of(deploy, "kind");
-  Review review(transaction, actor, deploy, report);
+  Review review(transaction, actor, repository, report);
   if (const auto problems = review.problems(); !problems.empty()) {
     Json columns =
         failure(std::format("The project has {}:\n{}", counted(std::ssize(problems), "problem"), join(problems, "\n")));
@@ -153,23 +65,66 @@ Json conclude(Transaction& transaction, const Actor& actor, const Json& deploy, 
     actor.audit(transaction, "DEPLOY_DRY_RUN", {}, detail);
     return columns;
   }
-  const std::string version_id = record_version(transaction, actor, repository, report, report["manifest"]);
+  const std::string version_id = kind == "rollback"
+                                     ? text_of(report, "id")
+                                     : record_version(transaction, actor, repository, report, report["manifest"]);
   columns["project_version_id"] = detail["project_version_id"] = version_id;
-  if (kind == "deploy") make_current(transaction, actor, repository, version_id, review.manifest());
-  actor.audit(transaction, kind == "deploy" ? "DEPLOYED" : "BUILD_RECORDED", {}, detail);
+  if (kind != "build") make_current(transaction, actor, repository, version_id, review.manifest());
+  const char* event = kind == "rollback" ? "ROLLED_BACK" : "DEPLOYED";
+  actor.audit(transaction, kind == "build" ? "BUILD_RECORDED" : event, {}, detail);
+  if (kind == "deploy") start_jobs_on_deploy(transaction, actor, repository);
   return columns;
+}
+
+std::string version_to_return_to(Transaction& transaction, const Actor& actor, const Json& request,
+                                 const std::string& current_id) {
+  const std::string sha = to_lower(text_or(request, "to_sha"));
+  if (sha.empty() != flag_of(request, "to_previous"))
+    throw Error(ErrorKind::invalid, "Give either to_sha or to_previous.");
+  const std::string history =
+      "FROM deploys WHERE environment_id = ?1 AND repository = ?2 AND status = 'succeeded' AND kind IN ('deploy', "
+      "'rollback')";
+  const Json found =
+      transaction.row(std::format("SELECT project_version_id {} AND {} ORDER BY seq DESC LIMIT 1", history,
+                                  sha.empty() ? "project_version_id <> ?3" : "resolved_sha = ?3"),
+                      {actor.environment.id, request["repository"], sha.empty() ? current_id : sha});
+  if (!found.is_null()) return text_of(found, "project_version_id");
+  throw Error(ErrorKind::not_found,
+              sha.empty()
+                  ? std::format("No other version of it has been deployed in '{}'.", actor.environment.name)
+                  : std::format("The commit {} has never been deployed in '{}'.", excerpt(sha), actor.environment.name),
+              "`lochan deploys list` shows the full SHAs of those that have.");
+}
+
+void roll_back(Transaction& transaction, const Actor& actor, const std::string& id, const Json& request) {
+  const std::string& repository = text_of(request, "repository");
+  const std::string current_id = current_version_id(transaction, actor.environment, repository);
+  const Json version =
+      require_version(transaction, actor, version_to_return_to(transaction, actor, request, current_id));
+  add(transaction, actor, id, repository, "rollback", {});
+  Json columns = conclude(transaction, actor, {{"id", id}, {"repository", repository}, {"kind", "rollback"}}, version);
+  columns.update({{"rollback_to_project_version_id", version["id"]},
+                  {"resolved_sha", version["commit_sha"]},
+                  {"base_version_id", text_or_null(current_id)},
+                  {"started_at", iso_now()},
+                  {"finished_at", iso_now()}});
+  transaction.update("deploys", id, columns);
 }
 
 }  // namespace
 
 std::string Deploys::submit(Transaction& transaction, const Actor& actor, const Json& request) {
   const std::string kind = text_or(request, "kind", "deploy");
-  if (kind != "deploy" && kind != "dry_run") {
+  if (kind != "deploy" && kind != "dry_run" && kind != "rollback") {
     throw Error(ErrorKind::invalid, std::format("{} is not a kind of deploy.", excerpt(kind)),
-                "Use deploy or dry_run.");
+                "Use deploy, dry_run or rollback.");
   }
   const Json repository = require_repository(transaction, text_of(request, "repository"));
   std::string id = new_id();
+  if (kind == "rollback") {
+    roll_back(transaction, actor, id, request);
+    return id;
+  }
   add(transaction, actor, id, text_of(repository, "name"), kind,
       text_or(request, "ref", text_or(repository, "default_ref", "HEAD")));
   return id;
@@ -181,13 +136,14 @@ void Deploys::submit_build(Transaction& transaction, const Actor& actor, const s
   add(transaction, actor, id, repository, "build", {});
 }
 
-Json Deploys::show(Transaction& transaction, const Actor& actor, const std::string& id) {
+Json Deploys::show(Transaction& transaction, const Actor& actor, const std::string& id) const {
   Json row = transaction.row("SELECT * FROM deploys WHERE id = ?1 AND environment_id = ?2", {id, actor.environment.id});
   if (row.is_null() || (text_of(row, "principal_id") != actor.caller.id &&
                         !actor.caller.may(access::Action::read_environment, actor.scope()))) {
     throw Error(ErrorKind::not_found, std::format("There is no deploy {}.", excerpt(id)), "See `lochan deploys list`.");
   }
-  if (text_of(row, "status") == "queued") row["waiting_for"] = queue::waiting_reason(transaction, id);
+  if (text_of(row, "status") == "queued")
+    row["waiting_for"] = queue::Waiting(transaction, settings_).reason_for(id, "deploy", actor.caller.id);
   catalog::Sight sight(transaction, actor);
   return shown(actor, sight, row);
 }
@@ -212,9 +168,9 @@ Json Deploys::start(Transaction& transaction, const Actor& actor, const queue::W
                 {"code_folder", std::format("{}/_artifacts/code/{}", actor.environment.storage_root, repository)},
                 {"timeout_seconds", std::max(settings_.query_timeout, Seconds(900)).count()}};
   if (text_of(deploy, "kind") == "build") {
-    order["upload_uri"] = scratch_.upload(work.id);
+    order["upload_uri"] = scratch_.of(actor.environment).upload(work.id);
   } else {
-    order["path"] = allowed_repository_path(settings_, text_of(require_repository(transaction, repository), "url"));
+    order.update(repository_access(transaction, actor.environment, settings_, key_, repository));
     order["ref"] = deploy["requested_ref"];
   }
   transaction.update(
@@ -235,7 +191,8 @@ void Deploys::finish(Transaction& transaction, const Actor& actor, const queue::
   columns["resolved_sha"] = field(report, "commit_sha");
   columns["finished_at"] = iso_now();
   transaction.update("deploys", work.id, columns);
-  transaction.after_commit([this, id = work.id] { scratch_.store.discard(scratch_.upload(id)); });
+  transaction.after_commit(
+      [scratch = scratch_.of(actor.environment), id = work.id] { scratch.store.discard(scratch.upload(id)); });
 }
 
 }  // namespace lochan::pipelines

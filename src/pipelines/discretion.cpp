@@ -33,11 +33,14 @@ bool sees_all_of_task(Sight& sight, const Json& spec) {
 void redact_task(Json& task) {
   task["error_message"] = task["rows_written"] = nullptr;
   if (!task["failure"].is_null()) task["failure"]["next_step"] = "Ask someone who may read all of its tables.";
+  if (task.contains("attempts")) std::ranges::for_each(task["attempts"], redact_task);
 }
 
 void redact_check_result(Json& result) { result["failing_rows"] = result["error"] = nullptr; }
 
 void redact_selection(Sight& sight, Json& run) {
+  if (run["selection"].contains("restate_from") && !sight.sees_all_whole())
+    run["selection"]["restate_from"] = "(hidden)";
   erase_items(run["selection"]["select"],
               [&](const Json& pattern) { return !sight.reads(pattern.get<std::string>()); });
 }

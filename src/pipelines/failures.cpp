@@ -31,11 +31,11 @@ Json usual_failure(ErrorKind kind) {
     case ErrorKind::timeout:
       return failure("timeout", "The task ran past its time limit.", "Make the query quicker, or raise its timeout.");
     case ErrorKind::cancelled:
-      return failure("cancelled", "The run was cancelled.", "Run again when you are ready.");
+      return failure("cancelled", "The run was cancelled.", "Go on with `lochan runs resume` when you are ready.");
     case ErrorKind::worker_lost:
-      return failure("worker_lost", "The task's worker stopped.", "Run again.");
+      return failure("worker_lost", "The task's worker stopped.", "Go on with `lochan runs resume`.");
     case ErrorKind::commit_conflict:
-      return failure("conflict", "Someone else wrote the table meanwhile.", "Run again.");
+      return failure("conflict", "Someone else wrote the table meanwhile.", "Go on with `lochan runs resume`.");
     default:
       return failure("internal", "The instance or its storage failed.", "See the task's error and the instance's log.");
   }

@@ -4,15 +4,13 @@
 #include <format>
 
 #include "base/error.h"
-#include "base/ids.h"
 #include "base/text.h"
-#include "catalog/protection.h"
 #include "pipelines/checks.h"
 #include "pipelines/discretion.h"
-#include "pipelines/repositories.h"
+#include "pipelines/notifications.h"
 #include "pipelines/tasks.h"
-#include "pipelines/versions.h"
 #include "project/graph.h"
+#include "queue/waiting.h"
 #include "queue/work.h"
 
 namespace lochan::pipelines {
@@ -31,60 +29,13 @@ constexpr std::string_view run_columns =
     "(SELECT name FROM principals WHERE id = triggered_by) AS triggered_by, "
     "(SELECT name FROM principals WHERE id = run_as) AS run_as, "
     "(SELECT name FROM environments WHERE id = environment_id) AS environment, "
-    "NULL AS resumed_from_run_id, NULL AS scheduled_for, NULL AS missed FROM runs AS r";
-
-Json version_to_run(Transaction& transaction, const Actor& actor, const Json& request) {
-  const std::string& repository = text_of(request, "repository");
-  const std::string current_id = current_version_id(transaction, actor.environment, repository);
-  const std::string id = text_or(request, "project_version_id", current_id);
-  if (id.empty()) {
-    require_repository(transaction, repository);
-    throw Error(ErrorKind::not_found,
-                std::format("The repository '{}' is not deployed in '{}'.", repository, actor.environment.name),
-                "Deploy it with `lochan deploy`, or run a working folder with `lochan build`.");
-  }
-  Json version = require_version(transaction, actor, id);
-  if (id != current_id) {
-    // Running code that is not deployed amounts to deploying it.
-    actor.caller.require(access::Action::deploy, actor.scope());
-    if (text_of(version, "repository") != repository || !version["commit_sha"].is_null()) {
-      throw Error(ErrorKind::invalid, "That project version is neither a build of this repository nor its deployment.");
-    }
-  }
-  return version;
-}
-
-// Code that is not deployed runs as the caller, or a build would borrow the service account's rights.
-Actor run_actor(Transaction& transaction, const Actor& actor, const Json& version) {
-  const std::string& repository = text_of(version, "repository");
-  if (text_of(version, "id") != current_version_id(transaction, actor.environment, repository)) {
-    catalog::check_protection(transaction, actor, "build", {});
-    return actor;
-  }
-  const std::string account_id = bound_account_id(transaction, actor.environment, repository);
-  const std::string hint =
-      std::format("Bind one with `lochan deployments set-run-as {} --principal NAME`.", repository);
-  if (account_id.empty()) {
-    if (!catalog::is_protected(transaction, actor.environment))
-      return {.caller = actor.caller, .environment = actor.environment};
-    throw Error(
-        ErrorKind::conflict,
-        std::format("The environment '{}' is protected, so a run needs a service account.", actor.environment.name),
-        hint);
-  }
-  Actor bound{
-      .caller = access::Caller::load(transaction, account_id), .environment = actor.environment, .is_bound_run = true};
-  if (!bound.caller.is_active) {
-    throw Error(ErrorKind::conflict, std::format("The service account '{}' is deactivated.", bound.caller.name), hint);
-  }
-  return bound;
-}
+    "resumed_from_run_id, scheduled_for, missed FROM runs AS r";
 
 bool is_own(const Actor& actor, const Json& run) {
   return text_of(run, "run_as") == actor.caller.name && !actor.caller.task_token;
 }
 
-Json task_waiting_reason(Transaction& transaction, catalog::Sight& sight, const Json& task) {
+Json task_waiting_reason(Transaction& transaction, queue::Waiting& waiting, catalog::Sight& sight, const Json& task) {
   const std::string& status = text_of(task, "status");
   if (status == "pending") {
     auto names = transaction.texts(
@@ -102,7 +53,7 @@ Json task_waiting_reason(Transaction& transaction, catalog::Sight& sight, const 
   }
   if (status != "ready") return {};
   const std::string due = text_or(task, "next_attempt_at");
-  if (due <= iso_now()) return queue::waiting_reason(transaction, text_of(task, "id"));
+  if (due <= iso_now()) return waiting.reason_for_task();
   Json reason = pick(task, {"attempt", "max_attempts", "next_attempt_at"});
   reason["code"] = "retry";
   reason["message"] = std::format("Attempt {} of {} failed; the next is at {} UTC.", integer_of(task, "attempt"),
@@ -111,52 +62,6 @@ Json task_waiting_reason(Transaction& transaction, catalog::Sight& sight, const 
 }
 
 }  // namespace
-
-std::string start_run(Transaction& transaction, const Actor& actor, const Settings& settings, const Json& request) {
-  const std::string& repository = text_of(request, "repository");
-  const Json version = version_to_run(transaction, actor, request);
-  const Actor runner = run_actor(transaction, actor, version);
-  const project::Selection selection{.select = texts_of(request, "select"),
-                                     .upstream = flag_of(request, "upstream"),
-                                     .downstream = flag_of(request, "downstream")};
-  const project::Manifest manifest = project::manifest_from_json(version["manifest"]);
-  const auto kept =
-      transaction.texts("SELECT key FROM tables WHERE environment_id = ?1 AND kept_by = ?2 AND dropped_at IS NULL",
-                        {actor.environment.id, repository});
-  const auto plan = project::plan_run(manifest, selection, {kept.begin(), kept.end()});
-  if (plan.empty()) throw Error(ErrorKind::invalid, "The project has nothing to run.", "Add a file under assets/.");
-
-  const Json active =
-      transaction.row("SELECT id FROM runs WHERE environment_id = ?1 AND repository = ?2 AND finished_at IS NULL",
-                      {actor.environment.id, repository});
-  if (!active.is_null()) {
-    throw Error(ErrorKind::conflict, std::format("Run {} of '{}' is still active.", text_of(active, "id"), repository),
-                std::format("Wait for it, or end it with `lochan runs cancel {}`.", text_of(active, "id")));
-  }
-  std::string id = new_id();
-  transaction.insert(
-      "runs", {{"id", id},
-               {"environment_id", actor.environment.id},
-               {"repository", repository},
-               {"project_version_id", version["id"]},
-               {"commit_sha", version["commit_sha"]},
-               {"kind", selection.select.empty() ? "full" : "selection"},
-               {"status", "queued"},
-               {"triggered_by", actor.caller.id},
-               {"run_as", runner.caller.id},
-               {"selection",
-                {{"select", selection.select}, {"upstream", selection.upstream}, {"downstream", selection.downstream}}},
-               {"task_count", plan.size()},
-               {"open_tasks", plan.size()},
-               {"created_at", iso_now()}});
-  add_tasks(transaction, runner, settings, id, repository, plan);
-  actor.audit(transaction, "RUN_STARTED", {},
-              {{"run_id", id},
-               {"repository", repository},
-               {"project_version_id", version["id"]},
-               {"run_as", runner.caller.name}});
-  return id;
-}
 
 void cancel_run(Transaction& transaction, const Actor& actor, const std::string& id) {
   const Json run = require_run(transaction, actor, id);
@@ -180,10 +85,11 @@ Json require_run(Transaction& transaction, const Actor& actor, const std::string
   return run;
 }
 
-Json show_run(Transaction& transaction, const Actor& actor, const std::string& id,
+Json show_run(Transaction& transaction, const Actor& actor, const Settings& settings, const std::string& id,
               std::optional<std::int64_t> after_revision) {
   Json run = require_run(transaction, actor, id);
-  run["notifications"] = Json::array();
+  run["notifications"] = notifications_of_run(transaction, id);
+  queue::Waiting waiting(transaction, settings);
   run["tasks"] = Json::array();
   catalog::Sight sight(transaction, actor);
   // A run made with the reader's own rights tells them nothing new.
@@ -199,10 +105,12 @@ Json show_run(Transaction& transaction, const Actor& actor, const std::string& i
   for (Json& task : transaction.rows(
            "SELECT id, asset, kind, status, attempt, max_attempts, timeout_seconds, next_attempt_at, started_at, "
            "finished_at, "
-           "error_message, failure, rows_written FROM tasks WHERE run_id = ?1 AND revision > ?2 ORDER BY seq",
+           "error_message, failure, rows_written, attempts FROM tasks WHERE run_id = ?1 AND revision > ?2 ORDER BY seq",
            {id, after_revision.value_or(-1)})) {
     if (!is_open && !sight.reads(text_of(task, "asset"))) continue;
-    task["waiting_for"] = task_waiting_reason(transaction, sight, task);
+    task["waiting_for"] = task_waiting_reason(transaction, waiting, sight, task);
+    if (task["attempts"].is_null()) task["attempts"] = Json::array();
+    task["setting_back"] = false;
     task["checks"] = task["finished_at"].is_null() ? Json::array() : task_checks(transaction, text_of(task, "id"));
     if (!is_open && !sees_all_of_task(sight, task_spec_of(transaction, text_of(task, "id")))) {
       redact_task(task);

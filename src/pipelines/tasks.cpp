@@ -9,6 +9,8 @@
 #include "catalog/commits.h"
 #include "pipelines/checks.h"
 #include "pipelines/failures.h"
+#include "pipelines/jobs.h"
+#include "pipelines/notifications.h"
 #include "pipelines/versions.h"
 #include "protocol/errors.h"
 
@@ -18,6 +20,11 @@ namespace {
 using catalog::Actor;
 
 constexpr Seconds retry_delay_max{600};
+constexpr std::size_t attempts_kept_max = 20;
+
+void add_to_log(Transaction& transaction, const std::string& task_id, std::string_view text) {
+  transaction.execute("UPDATE tasks SET log = log || ?2 WHERE id = ?1", {task_id, text});
+}
 
 // One run's tasks within one transaction, which is one revision of the run.
 class RunProgress {
@@ -35,18 +42,14 @@ class RunProgress {
     transaction_.update("tasks", task_id, columns);
   }
 
-  void log(const std::string& task_id, std::string_view text) {
-    transaction_.execute("UPDATE tasks SET log = log || ?2 WHERE id = ?1", {task_id, text});
-  }
-
   void note(const std::string& task_id, std::string_view line) {
-    log(task_id, std::format("{} {}\n", iso_now(), line));
+    add_to_log(transaction_, task_id, std::format("{} {}\n", iso_now(), line));
   }
 
   void make_ready(const std::string& task_id, const std::string& not_before = {}) {
     change(task_id, {{"status", "ready"}, {"next_attempt_at", text_or_null(not_before)}});
     queue::enqueue(transaction_, actor_, queue::WorkKind::task, task_id, task_spec_of(transaction_, task_id)["context"],
-                   not_before);
+                   {.not_before = not_before});
   }
 
   void succeed(const std::string& task_id, Json columns) {
@@ -63,7 +66,8 @@ class RunProgress {
     end(task_id, "failed", std::move(columns));
     transaction_.execute("UPDATE runs SET failed_tasks = failed_tasks + 1 WHERE id = ?1", {run_id_});
     for (const std::string& later :
-         transaction_.texts("WITH RECURSIVE below (id) AS (SELECT ?1 UNION SELECT task_id FROM task_edges JOIN below "
+         transaction_.texts("WITH RECURSIVE below (id) AS (SELECT id FROM tasks WHERE id = ?1 UNION SELECT task_id "
+                            "FROM task_edges JOIN below "
                             "ON upstream_id = id) "
                             "SELECT id FROM below JOIN tasks USING (id) WHERE status = 'pending'",
                             {task_id})) {
@@ -87,6 +91,8 @@ class RunProgress {
                          {"finished_at", iso_now()},
                          {"error_message", failed > 0 ? Json(counted(failed, "task") + " failed.") : Json()}});
     actor_.audit(transaction_, "RUN_FINISHED", {}, {{"run_id", run_id_}, {"status", status}});
+    notify_of_run(transaction_, actor_.environment, run_id_);
+    transaction_.signal(scheduler_topic);  // A job may be waiting for this.
   }
 
  private:
@@ -130,13 +136,43 @@ Seconds retry_delay(const Json& task, ErrorKind kind) {
   return std::min(Seconds(first * doubling * spread), retry_delay_max);
 }
 
-void end_failed_attempt(RunProgress& run, const queue::Work& work, const Json& task, const Error& error) {
+// The task's list of attempts, with the one that is ending. `columns` has its error, if any.
+Json with_attempt(const Json& task, std::string_view outcome, const Json& columns) {
+  Json attempt = pick(columns, {"error_message", "failure"});
+  attempt.update({{"attempt", task["attempt"]},
+                  {"outcome", outcome},
+                  {"started_at", task["started_at"]},
+                  {"finished_at", iso_now()}});
+  Json attempts = list_of(task, "attempts");
+  attempts.push_back(std::move(attempt));
+  if (attempts.size() > attempts_kept_max) attempts.erase(0);
+  return attempts;
+}
+
+std::string_view attempt_outcome(ErrorKind kind) {
+  if (kind == ErrorKind::timeout) return "timed_out";
+  if (kind == ErrorKind::cancelled) return "cancelled";
+  return kind == ErrorKind::worker_lost ? "lost" : "failed";
+}
+
+void end_failed_attempt(RunProgress& run, const queue::Work& work, const Json& task, const Json& report) {
+  if (flag_of(report, "is_released") && !work.cancel_requested) {
+    run.note(work.id, "Its worker is stopping, so the task waits for another. This attempt does not count.");
+    run.change(work.id,
+               {{"attempt", integer_of(task, "attempt") - 1}, {"attempts", with_attempt(task, "released", {})}});
+    run.make_ready(work.id);
+    return;
+  }
+  const Error error = protocol::error_from_json(report["error"]);
   run.note(work.id, std::format("Error: {}", error.what()));
   Json columns = {{"error_message", error.what()},
                   {"failure", work.context.contains("connection") ? source_failure(error) : failure_of(error)}};
+  run.change(work.id, {{"attempts", with_attempt(task, attempt_outcome(error.kind()), columns)}});
+  // The worker's memory is shared, so with other neighbours the task may fit. Its own limit would stop it again.
+  const bool may_pass = is_transient(error.kind()) || flag_of(report, "is_memory_stop");
   if (work.cancel_requested) {
     run.cancel(work.id);
-  } else if (is_transient(error.kind()) && task["attempt"] < task["max_attempts"]) {
+  } else if (may_pass && task["attempt"] < task["max_attempts"]) {
     run.change(work.id, std::move(columns));
     run.make_ready(work.id, iso_in(retry_delay(task, error.kind())));
   } else {
@@ -147,7 +183,7 @@ void end_failed_attempt(RunProgress& run, const queue::Work& work, const Json& t
 }  // namespace
 
 void add_tasks(Transaction& transaction, const Actor& actor, const Settings& settings, const std::string& run_id,
-               const std::string& repository, std::span<const project::PlannedTask> plan) {
+               const std::string& repository, std::span<const project::PlannedTask> plan, const Json& manner) {
   RunProgress run(transaction, actor, run_id);
   const project::Asset defaults;
   std::map<std::string, std::string> ids;
@@ -161,6 +197,7 @@ void add_tasks(Transaction& transaction, const Actor& actor, const Settings& set
     const std::string& id = ids[planned.name] = new_id();
     const project::Asset& asset = planned.asset != nullptr ? *planned.asset : defaults;
     Json spec = task_spec(id, repository, planned);
+    spec.update(manner);
     if (asset.is_copied()) spec["tasks_of_source"] = tasks_by_secret[secret_of(planned)];
     const char* kind = asset.is_copied() ? "ingest" : "sql";
     transaction.insert("tasks", {{"id", id},
@@ -206,22 +243,28 @@ Json Tasks::start(Transaction& transaction, const Actor& actor, const queue::Wor
   run.note(work.id, std::format("Attempt {} of {} started.", attempt, integer_of(task, "max_attempts")));
   transaction.execute("UPDATE runs SET status = 'running', started_at = ?2 WHERE id = ?1 AND status = 'queued'",
                       {run_id, iso_now()});
-  Json order = pick(task["spec"], {"table", "asset", "checks"});
+  Json order = pick(task["spec"], {"table", "asset", "checks", "full_refresh", "restate_from"});
   if (attempt == 1) order["tasks_of_source"] = field(task["spec"], "tasks_of_source");
   order.update({{"run_id", run_id}, {"timeout_seconds", task["timeout_seconds"]}});
   return order;
 }
 
+void Tasks::log(Transaction& transaction, const queue::Work& work, std::string_view text) {
+  add_to_log(transaction, work.id, text);
+}
+
 void Tasks::finish(Transaction& transaction, const Actor& actor, const queue::Work& work, const Json& report) {
-  const Json task =
-      transaction.row("SELECT id, run_id, asset, attempt, max_attempts, spec FROM tasks WHERE id = ?1", {work.id});
+  const Json task = transaction.row(
+      "SELECT id, run_id, asset, attempt, max_attempts, attempts, started_at, spec FROM tasks WHERE id = ?1",
+      {work.id});
   RunProgress run(transaction, actor, text_of(task, "run_id"));
-  run.log(work.id, text_or(report, "log"));
-  if (const Json& error = field(report, "error"); !error.is_null()) {
-    end_failed_attempt(run, work, task, protocol::error_from_json(error));
+
+  if (!field(report, "error").is_null()) {
+    end_failed_attempt(run, work, task, report);
   } else {
     Json columns = pick(report, {"rows_written", "error_message", "failure"});
     columns.update(record_checks(transaction, actor, task, report));
+    columns["attempts"] = with_attempt(task, columns["failure"].is_null() ? "succeeded" : "failed", columns);
     if (columns["failure"].is_null()) {
       run.succeed(work.id, std::move(columns));
     } else {

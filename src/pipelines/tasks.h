@@ -11,8 +11,10 @@
 // transaction that ends one readies those after it, and the one that ends the last ends the run.
 namespace lochan::pipelines {
 
+// `manner` is {full_refresh, restate_from}.
 void add_tasks(Transaction& transaction, const catalog::Actor& actor, const Settings& settings,
-               const std::string& run_id, const std::string& repository, std::span<const project::PlannedTask> plan);
+               const std::string& run_id, const std::string& repository, std::span<const project::PlannedTask> plan,
+               const Json& manner);
 
 // {table, asset, checks, context}
 Json task_spec_of(Transaction& transaction, const std::string& task_id);
@@ -25,6 +27,7 @@ class Tasks final : public queue::WorkHandler {
   Json start(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work) override;
   void finish(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work,
               const Json& report) override;
+  void log(Transaction& transaction, const queue::Work& work, std::string_view text) override;
 };
 
 }  // namespace lochan::pipelines

@@ -8,6 +8,8 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/search.h"
+#include "catalog/sight.h"
+#include "pipelines/jobs.h"
 
 namespace lochan::pipelines {
 
@@ -16,7 +18,7 @@ std::string record_version(Transaction& transaction, const catalog::Actor& actor
   // The manifest counts too, since another release or other limits may read the same code differently.
   const Json same = transaction.row(
       "SELECT id FROM project_versions WHERE environment_id = ?1 AND repository = ?2 AND code_sha256 = ?3 "
-      "AND commit_sha IS NOT DISTINCT FROM ?4 AND manifest = ?5",
+      "AND commit_sha IS NOT DISTINCT FROM ?4 AND CAST(manifest AS TEXT) = ?5",
       {actor.environment.id, repository, text_of(code, "code_sha256"), field(code, "commit_sha"), manifest});
   if (!same.is_null()) return text_of(same, "id");
   Json columns = {{"id", new_id()},       {"environment_id", actor.environment.id}, {"repository", repository},
@@ -45,6 +47,7 @@ void make_current(Transaction& transaction, const catalog::Actor& actor, const s
       catalog::index_for_search(transaction, table_id);
     }
   }
+  set_jobs(transaction, environment_id, repository, manifest.jobs);
 }
 
 std::string current_version_id(Transaction& transaction, const catalog::Environment& environment,
@@ -79,6 +82,18 @@ Json list_deployments(Transaction& transaction, const catalog::Actor& actor) {
       "(SELECT name FROM principals AS p WHERE p.id = run_as) AS run_as FROM deployments AS d "
       "JOIN project_versions AS v ON v.id = project_version_id WHERE d.environment_id = ?1 ORDER BY d.repository",
       {actor.environment.id});
+}
+
+Json list_orphans(Transaction& transaction, const catalog::Actor& actor) {
+  catalog::Sight sight(transaction, actor);
+  Json orphans = transaction.rows(
+      R"(SELECT built_by AS repository, namespace || '.' || name AS "table" FROM tables AS t WHERE environment_id = ?1 )"
+      "AND dropped_at IS NULL AND built_by IS NOT NULL "
+      "AND NOT EXISTS (SELECT 1 FROM producers WHERE environment_id = ?1 AND table_key = t.key) ORDER BY key",
+      {actor.environment.id});
+  const std::size_t hidden = std::erase_if(orphans.get_ref<Json::array_t&>(),
+                                           [&](const Json& orphan) { return !sight.reads(text_of(orphan, "table")); });
+  return {{"orphans", orphans}, {"hidden", hidden}};
 }
 
 std::string bound_account_id(Transaction& transaction, const catalog::Environment& environment,
@@ -129,6 +144,7 @@ void undeploy(Transaction& transaction, const catalog::Actor& actor, const std::
                 "See `lochan deployments`.");
   }
   transaction.execute("DELETE FROM producers WHERE environment_id = ?1 AND repository = ?2", key);
+  set_jobs(transaction, actor.environment.id, repository, {});
   actor.audit(transaction, "UNDEPLOYED", {}, {{"repository", repository}});
 }
 

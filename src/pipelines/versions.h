@@ -13,7 +13,7 @@ namespace lochan::pipelines {
 std::string record_version(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
                            const Json& code, const Json& manifest);
 
-// Also publishes the manifest's descriptions.
+// Also publishes the manifest's descriptions and swaps its jobs in.
 void make_current(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
                   const std::string& version_id, const project::Manifest& manifest);
 
@@ -26,6 +26,9 @@ std::string producer_of(Transaction& transaction, const catalog::Environment& en
 
 Json require_version(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
 Json list_deployments(Transaction& transaction, const catalog::Actor& actor);
+
+// Tables that a project built and no deployment builds now: {orphans, hidden}.
+Json list_orphans(Transaction& transaction, const catalog::Actor& actor);
 
 // The service account that runs the repository's deployed version, or empty.
 std::string bound_account_id(Transaction& transaction, const catalog::Environment& environment,

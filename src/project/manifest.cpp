@@ -57,6 +57,8 @@ Json json_list(const std::vector<Item>& items) {
   return list;
 }
 
+}  // namespace
+
 Job job_from_json(const Json& json) {
   return {.name = text_of(json, "name"),
           .select = texts_of(json, "select"),
@@ -68,8 +70,6 @@ Job job_from_json(const Json& json) {
           .webhook = text_or(json, "webhook"),
           .notify_format = text_or(json, "notify_format", Job{}.notify_format)};
 }
-
-}  // namespace
 
 std::string_view to_string(OnFailure value) { return on_failure_names.at(std::to_underlying(value)); }
 std::string_view to_string(Materialize value) { return materialize_names.at(std::to_underlying(value)); }

@@ -103,6 +103,7 @@ Json to_json(const Manifest& manifest);
 // These throw `invalid` for JSON of another shape.
 Asset asset_from_json(const Json& json);
 Check check_from_json(const Json& json);
+Job job_from_json(const Json& json);
 Manifest manifest_from_json(const Json& json);
 
 }  // namespace lochan::project

@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "project/asset_header.h"
+#include "project/cron.h"
 #include "project/patterns.h"
 
 namespace lochan::project {
@@ -108,6 +109,11 @@ Job read_job(const Node& node, FileReader& reader) {
   if (const Node& schedule = node["schedule"]; reader.is_mapping(schedule, {"cron", "timezone"})) {
     job.cron = required_text(schedule, "cron", reader);
     job.timezone = reader.text(schedule["timezone"]).value_or(job.timezone);
+    try {
+      if (!job.cron.empty()) std::ignore = Schedule(job.cron, job.timezone);
+    } catch (const Error& error) {
+      reader.problem(schedule.line, followed_by(error.what(), error.hint()));
+    }
   }
   if (const Node& notify = node["notify"]; reader.is_mapping(notify, {"webhook", "format"})) {
     job.webhook = required_text(notify, "webhook", reader);
@@ -136,9 +142,6 @@ void check_jobs(const Node& root, const Manifest& manifest, FileReader& reader) 
   std::set<std::string> patterns;
   for (const Job& job : manifest.jobs) {
     const Node& node = root["jobs"][job.name];
-    reader.warning(node.line, std::format("The job {} is stored, but this version starts no jobs or schedules. Use "
-                                          "`lochan run --select`.",
-                                          excerpt(job.name)));
     for (const std::string& pattern : job.select) {
       if (!patterns.insert(pattern).second) continue;
       if (patterns.size() > assets_max) {

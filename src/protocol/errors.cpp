@@ -38,6 +38,8 @@ constexpr auto wire_errors = std::to_array<WireError>({
     {ErrorKind::corrupt, 500, "CorruptDataError"},
     {ErrorKind::storage, 502, "StorageRefusedError"},
     {ErrorKind::unreachable, 503, "UnavailableError"},
+    {ErrorKind::busy, 503, "AppendConcurrencyLimitError"},
+    {ErrorKind::stalled, 408, "AppendReadTimeoutError"},
     {ErrorKind::timeout, 504, "TimeoutError"},
 });
 
@@ -59,6 +61,8 @@ std::string_view error_type(ErrorKind kind) { return row_of(kind).type; }
 
 ErrorKind error_kind(std::string_view type, int status) {
   const WireError* found = find_by(type, &WireError::type);
+  // These come from a proxy that has lost the server, so the outcome is unknown.
+  if (found == nullptr && (status == 502 || status == 504)) return ErrorKind::unreachable;
   if (found == nullptr) found = find_by(status, &WireError::status);
   return found != nullptr ? found->kind : ErrorKind::internal;
 }

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include <format>
 #include "base/ids.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "catalog/commits.h"
 #include "catalog/connections.h"
 #include "catalog/renaming.h"
 #include "catalog/resolve.h"
 #include "protocol/errors.h"
+#include "queue/capacity.h"
 
 namespace lochan::queue {
 namespace {
@@ -22,10 +25,6 @@ Work leased_work(Transaction& transaction, const std::string& lease) {
   const Json row = transaction.row("SELECT * FROM work WHERE lease = ?1", {lease});
   if (row.is_null()) throw Error(ErrorKind::lease_lost, "This work has ended, or belongs to another worker.");
   return Work::of(row);
-}
-
-catalog::Actor actor_of(Transaction& transaction, const Work& work) {
-  return catalog::Actor::load(transaction, work.principal_id, work.environment_id, work.standing);
 }
 
 // Only a worker can read the target out of a statement. The submitter's rights decide, as they do for any other.
@@ -53,18 +52,31 @@ void require_alive(Transaction& transaction, const std::string& worker_id) {
 
 }  // namespace
 
-std::vector<std::string> Dispatcher::heartbeat(const std::string& worker_id, std::int64_t slots,
-                                               const std::vector<std::string>& known, Deadline deadline) {
+// The work may have been started by another server, so this one need not have met its storage yet.
+catalog::Actor Dispatcher::actor_of(Transaction& transaction, const Work& work) {
+  auto actor = catalog::Actor::load(transaction, work.principal_id, work.environment_id, work.standing);
+  lake_.mount(transaction, actor.environment);
+  return actor;
+}
+
+std::vector<std::string> Dispatcher::heartbeat(const std::string& worker_id, const Json& facts, Deadline deadline) {
   Watch watch(lake_.metastore.signals(), worker_id);
   lake_.metastore.write(
       [&](Transaction& transaction) {
-        transaction.execute(
-            "INSERT INTO workers (id, slots, started_at, heartbeat_at) VALUES (?1, ?2, ?3, ?3) "
-            "ON CONFLICT (id) DO UPDATE SET heartbeat_at = ?3",
-            {worker_id, slots, iso_now()});
-        require_alive(transaction, worker_id);
+        const Json before = transaction.row("SELECT heartbeat_at FROM workers WHERE id = ?1", {worker_id});
+        if (before.is_null()) {
+          Json columns = pick(facts, {"slots", "kept_slots", "takes", "host", "version"});
+          columns.update({{"id", worker_id}, {"started_at", iso_now()}, {"heartbeat_at", iso_now()}});
+          transaction.insert("workers", columns);
+        } else {
+          require_alive(transaction, worker_id);
+          transaction.update("workers", worker_id, {{"heartbeat_at", iso_now()}});
+        }
+        // With more slots alive, the limit for one principal may have risen.
+        if (text_or(before, "heartbeat_at") < iso_in(-settings_.lease)) transaction.signal(work_topic);
       },
       Flush::later);
+  const std::vector<std::string> known = texts_of(facts, "known");
   while (true) {
     auto leases = lake_.metastore.read([&](Transaction& transaction) {
       return transaction.texts("SELECT lease FROM work WHERE worker_id = ?1 AND cancel_requested", {worker_id});
@@ -86,10 +98,13 @@ Json Dispatcher::claim(const std::string& worker_id, std::int64_t slot, Deadline
           // An idle slot holds nothing, so an answer to it went astray.
           lose(transaction,
                transaction.rows("SELECT * FROM work WHERE worker_id = ?1 AND slot = ?2", {worker_id, slot}));
-          if (is_draining_) return Json();
+          const std::string time = iso_now();
           Json started = start_next(transaction, worker_id, slot);
           if (started.is_null()) {
-            next_due = text_or(transaction.row("SELECT min(not_before) AS due FROM work WHERE lease IS NULL"), "due");
+            next_due =
+                text_or(transaction.row(
+                            "SELECT min(not_before) AS due FROM work WHERE lease IS NULL AND not_before > ?1", {time}),
+                        "due");
           }
           return started;
         },
@@ -102,9 +117,19 @@ Json Dispatcher::claim(const std::string& worker_id, std::int64_t slot, Deadline
 }
 
 Json Dispatcher::start_next(Transaction& transaction, const std::string& worker_id, std::int64_t slot) {
+  if (transaction.row("SELECT id FROM work WHERE lease IS NULL AND not_before <= ?1 LIMIT 1", {iso_now()}).is_null())
+    return {};
+  const Capacity capacity(transaction, settings_);
+  const bool takes_pipeline = capacity.has_room(worker_id, pipeline_lane);
   while (true) {
+    // All interactive work has the priority 0, so a slot that is kept for it need not look through the tasks.
     const Json row = transaction.row(
-        "SELECT * FROM work WHERE lease IS NULL AND not_before <= ?1 ORDER BY priority, seq LIMIT 1", {iso_now()});
+        "SELECT * FROM work WHERE lease IS NULL AND priority <= ?1 AND not_before || '' <= ?2 "
+        "AND CASE lane WHEN 'pipeline' THEN ?3 ELSE ?4 END AND NOT (is_limited AND principal_id IN "
+        "(SELECT principal_id FROM work WHERE worker_id IS NOT NULL AND is_limited GROUP BY principal_id "
+        "HAVING count(*) >= ?5)) ORDER BY priority, seq LIMIT 1",
+        {takes_pipeline ? 2 : 0, iso_now(), takes_pipeline, capacity.has_room(worker_id, interactive_lane),
+         capacity.limit_per_principal()});
     if (row.is_null()) return {};
     const Work work = Work::of(row);
     try {
@@ -120,10 +145,11 @@ Json Dispatcher::start_next(Transaction& transaction, const std::string& worker_
                          {{"lease", lease}, {"worker_id", worker_id}, {"slot", slot}, {"claimed_at", iso_now()}});
       order["lease"] = lease;
       order["work"] = to_string(work.kind);
+      order["work_id"] = work.id;
       return order;
     } catch (const Error& error) {
       // Work that cannot start must not block the queue. A failing database, though, is no fault of the work.
-      if (error.kind() == ErrorKind::storage) throw;
+      if (error.kind() == ErrorKind::storage || error.kind() == ErrorKind::unreachable) throw;
       end(transaction, work, {{"error", protocol::error_to_json(error)}});
     }
   }
@@ -149,15 +175,27 @@ Json Dispatcher::resolve(const std::string& lease, const Json& request) {
   });
 }
 
-void Dispatcher::report_progress(const std::string& lease, double progress, const Json& detail) {
+void Dispatcher::report_progress(const std::string& lease, const Json& report) {
   lake_.metastore.write(
       [&](Transaction& transaction) {
         const Work work = leased_work(transaction, lease);
-        transaction.update("work", work.id, {{"progress", progress}});
+        if (const auto permille = optional_integer(report, "permille"))
+          transaction.update("work", work.id, {{"progress", static_cast<double>(*permille) / 1000}});
         // Until the work ends, that is all its outcome.
-        if (!detail.is_null()) transaction.update("queries", work.id, {{"outcome", {{"copying", detail}}}});
+        if (const Json& detail = field(report, "detail"); !detail.is_null())
+          transaction.update("queries", work.id, {{"outcome", {{"copying", detail}}}});
+        log(transaction, work, report);
       },
       Flush::later);
+}
+
+// A report may repeat lines, or come after one that was lost.
+void Dispatcher::log(Transaction& transaction, const Work& work, const Json& report) {
+  const std::string text = text_or(report, "log");
+  const std::int64_t known = work.logged_bytes - optional_integer(report, "log_offset").value_or(0);
+  if (known < 0 || known >= std::ssize(text)) return;
+  handlers_.at(work.kind)->log(transaction, work, std::string_view(text).substr(known));
+  transaction.update("work", work.id, {{"logged_bytes", work.logged_bytes + std::ssize(text) - known}});
 }
 
 void Dispatcher::finish(const std::string& lease, const Json& report) {
@@ -200,9 +238,16 @@ void Dispatcher::commit(const std::string& lease, const Json& report, const std:
 
 void Dispatcher::end(Transaction& transaction, const Work& work, const Json& report) {
   transaction.execute("DELETE FROM work WHERE id = ?1", {work.id});
+  log(transaction, work, report);
   handlers_.at(work.kind)->finish(transaction, actor_of(transaction, work), work, report);
   transaction.signal(work.id);
   transaction.signal(ended_topic);
+  // The slot that is free now may be unable to take a query that this one held back.
+  if (!transaction
+           .row("SELECT id FROM work WHERE lease IS NULL AND priority = 0 AND is_limited AND principal_id = ?1 LIMIT 1",
+                {work.principal_id})
+           .is_null())
+    transaction.signal(work_topic);
 }
 
 // A commit ends its work in the same transaction, so work that is still here has changed nothing. Only an ingest
@@ -221,17 +266,20 @@ void Dispatcher::lose(Transaction& transaction, const Json& rows) {
 
 void Dispatcher::lose_worker(const std::string& worker_id) {
   lake_.metastore.write([&](Transaction& transaction) {
-    transaction.update("workers", worker_id, {{"lost_at", iso_now()}});
+    transaction.execute("UPDATE workers SET lost_at = ?2 WHERE id = ?1 AND lost_at IS NULL", {worker_id, iso_now()});
     lose(transaction, transaction.rows("SELECT * FROM work WHERE worker_id = ?1", {worker_id}));
-    transaction.execute("DELETE FROM workers WHERE lost_at < ?1", {iso_in(-std::chrono::hours(1))});
   });
 }
 
-void Dispatcher::lose_workers_silent_since(const std::string& time) {
-  const auto silent = lake_.metastore.read([&](Transaction& transaction) {
-    return transaction.texts("SELECT id FROM workers WHERE lost_at IS NULL AND heartbeat_at < ?1", {time});
-  });
-  for (const std::string& worker_id : silent) lose_worker(worker_id);
+void Dispatcher::lose_workers_silent_since(Transaction& transaction, const std::string& time) {
+  for (const std::string& worker_id :
+       transaction.texts("UPDATE workers SET lost_at = ?2 WHERE lost_at IS NULL AND heartbeat_at < ?1 RETURNING id",
+                         {time, iso_now()})) {
+    transaction.after_commit(
+        [worker_id] { log_error(std::format("The worker {} has fallen silent, and is given up.", worker_id)); });
+  }
+  lose(transaction, transaction.rows("SELECT * FROM work WHERE worker_id IS NOT NULL "
+                                     "AND worker_id NOT IN (SELECT id FROM workers WHERE lost_at IS NULL)"));
 }
 
 void Dispatcher::recover() {
@@ -242,14 +290,22 @@ void Dispatcher::recover() {
   });
 }
 
-void Dispatcher::drain(Deadline deadline) {
+void Dispatcher::dismiss(const std::string& worker_id, Deadline deadline) {
   Watch watch(lake_.metastore.signals(), ended_topic);
-  const auto is_busy = [&](Transaction& transaction) {
-    is_draining_ = true;  // Under the writer's lock, so that no claim is half way.
-    return !transaction.row("SELECT id FROM work WHERE worker_id IS NOT NULL LIMIT 1").is_null();
+  const auto held = [&](Transaction& transaction) {
+    return transaction.rows("SELECT * FROM work WHERE worker_id = ?1", {worker_id});
   };
-  while (lake_.metastore.write(is_busy, Flush::later) && watch.wait_until(deadline)) {
+  lake_.metastore.write(
+      [&](Transaction& transaction) { transaction.update("workers", worker_id, {{"is_leaving", true}}); });
+  while (!lake_.metastore.read(held).empty() && watch.wait_until(deadline)) {
   }
+  if (lake_.metastore.signals().is_closed()) throw Error(ErrorKind::unreachable, "This server is stopping.");
+  lake_.metastore.write([&](Transaction& transaction) {
+    transaction.update("workers", worker_id, {{"lost_at", iso_now()}});
+    const Error stopped(ErrorKind::cancelled, "Its worker was told to stop before it was done.", "Run it again.");
+    for (const Json& row : held(transaction))
+      end(transaction, Work::of(row), {{"error", protocol::error_to_json(stopped)}, {"is_released", true}});
+  });
 }
 
 }  // namespace lochan::queue

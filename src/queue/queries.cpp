@@ -16,6 +16,7 @@
 #include "catalog/sight.h"
 #include "protocol/errors.h"
 #include "queue/care.h"
+#include "queue/waiting.h"
 
 namespace lochan::queue {
 namespace {
@@ -24,8 +25,14 @@ using access::Action;
 using catalog::Actor;
 using protocol::ResultRequest;
 
-constexpr std::chrono::hours result_life{24};
+constexpr std::chrono::hours listed_after_end{24};
 constexpr std::uint64_t inline_result_bytes_max = 64U << 10U;
+
+// The steps that only serve another request are brief, and are not held behind their principal's own queries.
+Placing placing_of(std::string_view kind) {
+  if (kind == "ingest" || kind == "maintenance" || kind == "care") return {};
+  return {.lane = interactive_lane, .is_limited = kind != "encode" && kind != "policy"};
+}
 
 void add(Transaction& transaction, const Actor& actor, const std::string& id, std::string_view kind,
          const Json& request, Json context) {
@@ -44,7 +51,7 @@ void add(Transaction& transaction, const Actor& actor, const std::string& id, st
                                  {"status", "QUEUED"},
                                  {"request", request},
                                  {"created_at", iso_now()}});
-  enqueue(transaction, actor, WorkKind::query, id, context);
+  enqueue(transaction, actor, WorkKind::query, id, context, placing_of(kind));
 }
 
 Json checked_target(const Json& target) {
@@ -91,12 +98,14 @@ std::string_view cause_of(ErrorKind kind) {
 }
 
 // What anyone who may know of the query may see: never SQL or the text of an error.
-Json outline(Transaction& transaction, const Json& row) {
+Json outline(Waiting& waiting, const Actor& viewer, const Json& row) {
   Json shown = pick(row, {"id", "kind", "status", "created_at", "started_at", "finished_at"});
   shown["target"] = field(field(row["request"], "target"), "table");
   shown["error_cause"] =
       row["error"].is_null() ? Json() : Json(cause_of(protocol::error_from_json(row["error"]).kind()));
-  shown["waiting_for"] = text_of(row, "status") == "QUEUED" ? waiting_reason(transaction, text_of(row, "id")) : Json();
+  const char* noun = row["kind"] == "maintenance" ? "maintenance run" : "query";
+  shown["waiting_for"] =
+      text_of(row, "status") == "QUEUED" ? waiting.reason_for(text_of(row, "id"), noun, viewer.caller.id) : Json();
   return shown;
 }
 
@@ -105,8 +114,8 @@ bool is_own(const Actor& actor, const Json& row) {
          (!actor.caller.task_token || row["task_token_id"] == actor.caller.task_token_id());
 }
 
-Json outline_for_manager(Transaction& transaction, catalog::Sight& sight, const Json& row) {
-  Json shown = outline(transaction, row);
+Json outline_for_manager(Waiting& waiting, const Actor& viewer, catalog::Sight& sight, const Json& row) {
+  Json shown = outline(waiting, viewer, row);
   if (!shown["target"].is_null() && !sight.reads(text_of(shown, "target"))) shown["target"] = nullptr;
   return shown;
 }
@@ -119,6 +128,17 @@ bool may_still_read(Transaction& transaction, const Actor& actor, const Json& ou
     const Json policy = catalog::policy_for(transaction, actor.caller, scope.table_id);
     return policy.is_null() || policy["digest"] == field(read, "policy_digest");
   });
+}
+
+// Null if it is gone, or was cut short by a loss of power. It can be made again from the stored result.
+std::unique_ptr<storage::Reader> open_encoded(const Scratch& scratch, const Json& row) {
+  try {
+    auto file = scratch.store.open(scratch.encoded_result(text_of(row, "id")));
+    if (std::cmp_equal(file->size(), integer_of(row["outcome"], "encoded_bytes"))) return file;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::storage) throw;
+  }
+  return nullptr;
 }
 
 Json require_query(Transaction& transaction, const Actor& actor, const std::string& id, bool managers_too = false) {
@@ -171,8 +191,7 @@ void Queries::check_load(Transaction& transaction, const Actor& actor, const Jso
 void Queries::submit_load(Transaction& transaction, const Actor& actor, const std::string& id,
                           const Json& request) const {
   Json kept = request;
-  kept["upload_uri"] = scratch_.upload(id);
-  kept["unpacked_uri"] = scratch_.unpacked_upload(id);
+  kept["upload_uri"] = scratch_.of(actor.environment).upload(id);
   add(transaction, actor, id, "load", kept, Json::object());
 }
 
@@ -186,18 +205,18 @@ std::string Queries::submit_encoding(Transaction& transaction, const Actor& acto
                 "See `lochan query status`.");
   }
   if (!flag_of(row, "has_result")) {
-    throw Error(ErrorKind::conflict, "The result has expired; results are kept for 24 hours.", "Run the query again.");
+    throw Error(ErrorKind::conflict, "The result has expired.", "Run the query again.");
   }
   if (!may_still_read(transaction, actor, row["outcome"])) {
     actor.caller.note_refusal(Action::read_table, actor.scope());
     throw Error(ErrorKind::denied, "Your rights on the tables of this result have changed since it was made.",
                 "Run the query again.");
   }
-  if (field(row["request"], "result") == wanted.to_json() && scratch_.store.exists(scratch_.encoded_result(id)))
-    return id;
+  const Scratch scratch = scratch_.of(actor.environment);
+  if (field(row["request"], "result") == wanted.to_json() && open_encoded(scratch, row)) return id;
   std::string encoding_id = new_id();
   add(transaction, actor, encoding_id, "encode",
-      {{"result", wanted.to_json()}, {"stored_uri", scratch_.stored_result(id)}}, Json::object());
+      {{"result", wanted.to_json()}, {"stored_uri", scratch.stored_result(id)}}, Json::object());
   return encoding_id;
 }
 
@@ -247,7 +266,8 @@ std::string Queries::submit_maintenance(Transaction& transaction, const Actor& a
 
 Json Queries::status(Transaction& transaction, const Actor& actor, const std::string& id) const {
   const Json row = require_query(transaction, actor, id);
-  Json shown = outline(transaction, row);
+  Waiting waiting(transaction, settings_);
+  Json shown = outline(waiting, actor, row);
   shown.update(pick(row["outcome"], {"row_count", "rows_written", "files_written", "snapshot_id", "watermark",
                                      "schema_diff", "rows_inserted", "rows_updated", "rows_deleted"}));
   const Json& asked = field(row["request"], "maintenance");
@@ -265,11 +285,14 @@ Json Queries::status(Transaction& transaction, const Actor& actor, const std::st
   shown["progress"] = field(transaction.row("SELECT progress FROM work WHERE id = ?1", {id}), "progress");
 
   const Json& result = field(row["request"], "result");
-  const std::string encoded = scratch_.encoded_result(id);
+
   if (flag_of(row, "has_result") && !result.is_null() && ResultRequest::from_json(result).is_text() &&
       std::cmp_less_equal(integer_of(row["outcome"], "encoded_bytes"), inline_result_bytes_max) &&
-      may_still_read(transaction, actor, row["outcome"]) && scratch_.store.exists(encoded)) {
-    shown["result_text"] = scratch_.store.read(encoded);
+      may_still_read(transaction, actor, row["outcome"])) {
+    if (const auto file = open_encoded(scratch_.of(actor.environment), row)) {
+      std::string text(file->size(), '\0');
+      if (file->read_at(0, text) == text.size()) shown["result_text"] = std::move(text);
+    }
   }
   return shown;
 }
@@ -288,11 +311,12 @@ Json Queries::cancel(Transaction& transaction, const Actor& actor, const std::st
   }
   if (is_own(actor, row)) return status(transaction, actor, id);
   catalog::Sight sight(transaction, actor);
-  return outline_for_manager(transaction, sight, require_query(transaction, actor, id, true));
+  Waiting waiting(transaction, settings_);
+  return outline_for_manager(waiting, actor, sight, require_query(transaction, actor, id, true));
 }
 
 metastore::Page Queries::list(Transaction& transaction, const Actor& actor, const QueryFilter& filter,
-                              const metastore::PageRequest& request) {
+                              const metastore::PageRequest& request) const {
   static constexpr std::array<std::string_view, 5> known{"QUEUED", "RUNNING", "SUCCEEDED", "FAILED", "CANCELLED"};
   std::vector<std::string> statuses;
   bool include_ended = filter.include_ended;
@@ -305,34 +329,26 @@ metastore::Page Queries::list(Transaction& transaction, const Actor& actor, cons
     include_ended = include_ended || found - known.begin() > 1;
   }
   // Running, then queued as they will be taken, then ended with the newest first.
-  metastore::Listing listing(
-      "queries", "q.*, p.name AS submitter FROM queries AS q JOIN principals AS p ON p.id = principal_id",
-      "CASE status WHEN 'RUNNING' THEN q.seq WHEN 'QUEUED' THEN (1 << 50) + q.seq ELSE (1 << 52) - q.seq END", false);
+  metastore::Listing listing("queries",
+                             "q.*, p.name AS submitter FROM queries AS q JOIN principals AS p ON p.id = principal_id",
+                             "CASE status WHEN 'RUNNING' THEN q.seq WHEN 'QUEUED' THEN "
+                             "1125899906842624 + q.seq ELSE 4503599627370496 - q.seq END",
+                             false);
   listing.where("environment_id = ? AND kind NOT IN ('encode', 'policy', 'care')", actor.environment.id)
       .where_in("status", statuses);
-  listing.where("finished_at IS NULL OR finished_at > ?", include_ended ? Json(iso_in(-result_life)) : Json());
+  listing.where("finished_at IS NULL OR finished_at > ?", include_ended ? Json(iso_in(-listed_after_end)) : Json());
   listing.where_given("p.key = ?", fold_case(filter.submitter));
   if (actor.caller.task_token) listing.where("task_token_id = ?", actor.caller.task_token_id());
   if (!actor.caller.may(Action::manage_environment, actor.scope())) listing.where("principal_id = ?", actor.caller.id);
   metastore::Page page = listing.page(transaction, request);
   catalog::Sight sight(transaction, actor);
+  Waiting waiting(transaction, settings_);
   for (Json& item : page.items) {
     const Json who = pick(item, {"submitter", "principal_id"});
-    item = is_own(actor, item) ? outline(transaction, item) : outline_for_manager(transaction, sight, item);
+    item = is_own(actor, item) ? outline(waiting, actor, item) : outline_for_manager(waiting, actor, sight, item);
     item.update(who);
   }
   return page;
-}
-
-void Queries::expire_results(metastore::Metastore& metastore) const {
-  const auto expired = metastore.write([&](Transaction& transaction) {
-    return transaction.texts("UPDATE queries SET has_result = FALSE WHERE has_result AND finished_at < ?1 RETURNING id",
-                             {iso_in(-result_life)});
-  });
-  for (const std::string& id : expired) {
-    scratch_.store.discard(scratch_.stored_result(id));
-    scratch_.store.discard(scratch_.encoded_result(id));
-  }
 }
 
 Json Queries::start(Transaction& transaction, const Actor& actor, const Work& work) {
@@ -340,10 +356,11 @@ Json Queries::start(Transaction& transaction, const Actor& actor, const Work& wo
   // The right may have gone while the query waited.
   if (row["request"].contains("sql")) actor.caller.require(Action::submit_query, actor.scope());
   transaction.update("queries", work.id, {{"status", "RUNNING"}, {"started_at", iso_now()}});
+  const Scratch scratch = scratch_.of(actor.environment);
   Json order = {
       {"kind", row["kind"]},
-      {"stored_uri", scratch_.stored_result(work.id)},
-      {"encoded_uri", scratch_.encoded_result(work.id)},
+      {"stored_uri", scratch.stored_result(work.id)},
+      {"encoded_uri", scratch.encoded_result(work.id)},
       {"timeout_seconds",
        (row["request"].contains("maintenance") ? settings_.maintenance_timeout : settings_.query_timeout).count()}};
   if (row["kind"] == "ingest") order["timeout_seconds"] = settings_.ingest_timeout.count();
@@ -390,6 +407,8 @@ void Queries::finish(Transaction& transaction, const Actor& actor, const Work& w
                       {"error", error},
                       {"outcome", outcome},
                       {"has_result", error.is_null() && (kind == "read" || kind == "encode")},
+                      {"result_bytes", optional_integer(outcome, "stored_bytes").value_or(0) +
+                                           optional_integer(outcome, "encoded_bytes").value_or(0)},
                       {"finished_at", iso_now()}});
   if (kind == "read" || kind == "write") audit_end(transaction, actor, work, row, outcome, status);
   if (kind == "ingest") {
@@ -398,11 +417,11 @@ void Queries::finish(Transaction& transaction, const Actor& actor, const Work& w
     actor.audit(transaction, "INGEST_FINISHED", {}, detail);
   }
   for (const Json& read : list_of(outcome, "reads")) catalog::count_read(transaction, actor, text_of(read, "id"));
-  transaction.after_commit([this, id = work.id, is_load = kind == "load", has_failed = !error.is_null()] {
-    if (is_load) scratch_.store.discard(scratch_.upload(id));
-    if (is_load) scratch_.store.discard(scratch_.unpacked_upload(id));
-    if (has_failed) scratch_.store.discard(scratch_.stored_result(id));
-    if (has_failed) scratch_.store.discard(scratch_.encoded_result(id));
+  transaction.after_commit([scratch = scratch_.of(actor.environment), id = work.id, is_load = kind == "load",
+                            has_failed = !error.is_null()] {
+    if (is_load) scratch.store.discard(scratch.upload(id));
+    if (has_failed) scratch.store.discard(scratch.stored_result(id));
+    if (has_failed) scratch.store.discard(scratch.encoded_result(id));
   });
 }
 

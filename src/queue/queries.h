@@ -54,10 +54,8 @@ class Queries final : public WorkHandler {
   // Only the submitter sees a query, and a task token only its own.
   Json status(Transaction& transaction, const catalog::Actor& actor, const std::string& id) const;
   Json cancel(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
-  static metastore::Page list(Transaction& transaction, const catalog::Actor& actor, const QueryFilter& filter,
-                              const metastore::PageRequest& request);
-
-  void expire_results(metastore::Metastore& metastore) const;
+  metastore::Page list(Transaction& transaction, const catalog::Actor& actor, const QueryFilter& filter,
+                       const metastore::PageRequest& request) const;
 
   Json start(Transaction& transaction, const catalog::Actor& actor, const Work& work) override;
   void finish(Transaction& transaction, const catalog::Actor& actor, const Work& work, const Json& report) override;

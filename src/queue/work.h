@@ -14,6 +14,16 @@ enum class WorkKind : std::uint8_t { query, deploy, task };
 
 std::string_view to_string(WorkKind kind);
 
+// Workers choose which of these they take.
+inline constexpr std::string_view interactive_lane = "interactive";  // Someone's own queries, writes and loads.
+inline constexpr std::string_view pipeline_lane = "pipeline";        // Deploys, tasks, ingests and maintenance.
+
+struct Placing {
+  std::string_view lane = pipeline_lane;
+  bool is_limited = false;  // Counts toward the number of queries that one principal may run at once.
+  std::string not_before;   // A time, or empty for now.
+};
+
 struct Work {
   std::string id;  // That of its query, deploy or task, and the topic on which they are signalled.
   WorkKind kind = WorkKind::query;
@@ -22,21 +32,18 @@ struct Work {
   Json standing;  // See catalog::Actor.
   Json context;   // What it may read and write: see catalog/resolve.h.
   bool cancel_requested = false;
+  std::int64_t logged_bytes = 0;
 
   static Work of(const Json& row);
 };
 
 inline constexpr const char* work_topic = "work";
 
-// `not_before` is a time, or empty for now.
 void enqueue(Transaction& transaction, const catalog::Actor& actor, WorkKind kind, const std::string& id,
-             const Json& context, const std::string& not_before = {});
+             const Json& context, const Placing& placing = {});
 
 // True if the work had not started, and now never will. Otherwise its worker is asked to stop it.
 bool cancel_work(Transaction& transaction, const std::string& id);
-
-// Why work that has not started is waiting: {code, message, …}.
-Json waiting_reason(Transaction& transaction, const std::string& id);
 
 // The rules of one kind of work. Both calls are part of the transaction that moves the work in the queue.
 class WorkHandler {
@@ -46,9 +53,12 @@ class WorkHandler {
   // Marks it started, and returns what the worker needs to know.
   virtual Json start(Transaction& transaction, const catalog::Actor& actor, const Work& work) = 0;
 
-  // Records the worker's report, which has an `error` if the work failed. The work has left the queue by now, and may
-  // be queued again.
+  // Records the worker's report, which has an `error` if the work failed, and `is_released` too if that is only because
+  // its worker had to leave. The work has left the queue by now, and may be queued again.
   virtual void finish(Transaction& transaction, const catalog::Actor& actor, const Work& work, const Json& report) = 0;
+
+  // Takes lines that the work has logged.
+  virtual void log(Transaction& /*transaction*/, const Work& /*work*/, std::string_view /*text*/) {}
 };
 
 }  // namespace lochan::queue

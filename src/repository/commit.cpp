@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "repository/git.h"
 #include "repository/repository.h"
 
 namespace lochan::repository {
@@ -22,11 +23,6 @@ constexpr std::size_t sha_digits = 40;
 constexpr std::string_view branches = "refs/heads/";
 constexpr std::string_view tags = "refs/tags/";
 
-template <auto Free>
-struct Release {
-  void operator()(auto* handle) const { Free(handle); }
-};
-using Repository = std::unique_ptr<git_repository, Release<git_repository_free>>;
 using Reference = std::unique_ptr<git_reference, Release<git_reference_free>>;
 using ReferenceIterator = std::unique_ptr<git_reference_iterator, Release<git_reference_iterator_free>>;
 using Object = std::unique_ptr<git_object, Release<git_object_free>>;
@@ -36,23 +32,8 @@ using Blob = std::unique_ptr<git_blob, Release<git_blob_free>>;
 using Database = std::unique_ptr<git_odb, Release<git_odb_free>>;
 using StatusList = std::unique_ptr<git_status_list, Release<git_status_list_free>>;
 
-int checked(int code) {
-  if (code >= 0) return code;
-  throw Error(ErrorKind::invalid, std::format("Cannot read the git repository: {}.", git_error_last()->message),
-              "Check that `git fsck` passes there for the user who runs Lochan.");
-}
-
-// Calls a libgit2 function whose first parameter receives a new handle.
-template <typename Handle>
-Handle make(auto function, auto... arguments) {
-  typename Handle::pointer raw = nullptr;
-  checked(function(&raw, arguments...));
-  return Handle(raw);
-}
-
 Repository open(const std::filesystem::path& path) {
-  static const int started = git_libgit2_init();
-  checked(started);
+  start_library();
   git_repository* raw = nullptr;
   const int code = git_repository_open_ext(&raw, path.c_str(), GIT_REPOSITORY_OPEN_NO_SEARCH, nullptr);
   if (code == GIT_ENOTFOUND) {
@@ -232,6 +213,7 @@ bool has_uncommitted_changes(git_repository* repository) {
 }  // namespace
 
 Checkout read_commit(const std::filesystem::path& repository, std::string_view ref) {
+  const std::scoped_lock lock(library_options);
   const Repository opened = open(repository);
   const git_oid id = resolve(opened.get(), ref);
   const auto commit = make<Commit>(git_commit_lookup, opened.get(), &id);

@@ -21,6 +21,8 @@ struct Call {
   const HttpRequest& request;
   std::map<std::string, std::string> path;  // By the names in the route's braces.
   Json body = Json::object();
+  std::string_view method = "other";  // These two as declared, once the route is known.
+  std::string_view route = "unknown";
   std::string key_id;    // Of the token.
   catalog::Actor actor;  // Has an environment if the path names one.
 

@@ -50,11 +50,26 @@ HttpResponse search(Call& call) {
 
 std::vector<Route> discovery_routes() {
   return {
-      {"PATCH", table_path, Action::read_table, "Describe a table, as its owner or with DROP_TABLE.", describe},
-      {"PUT", table_path + "/columns/{column}/description", Action::read_table, "Describe a column, likewise.",
+      {"PATCH",
+       table_path,
+       Action::read_table,
+       {"Describe a table, as its owner or with DROP_TABLE.", "description"},
        describe},
-      {"GET", table_path + "/health", Action::read_table, "Show a table's checks and readers.", show_health},
-      {"GET", environment_path + "/search", Audience::signed_in, "Search what one may read.", search},
+      {"PUT",
+       table_path + "/columns/{column}/description",
+       Action::read_table,
+       {"Describe a column, likewise.", "description"},
+       describe},
+      {"GET",
+       table_path + "/health",
+       Action::read_table,
+       {"Show a table's checks and readers.", "days:int"},
+       show_health},
+      {"GET",
+       environment_path + "/search",
+       Audience::signed_in,
+       {"Search what one may read.", "q! kind limit:int offset:int"},
+       search},
   };
 }
 

@@ -5,6 +5,9 @@
 #define CPPHTTPLIB_RECV_BUFSIZ size_t(131072)
 // How soon an idle connection notices that the server is stopping. A request wakes it at once.
 #define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 100000
+#if defined(__SANITIZE_ADDRESS__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"  // A false alarm about the library's std::regex.
+#endif
 #include <httplib.h>
 
 #include <format>
@@ -20,8 +23,8 @@ namespace {
 
 constexpr int connections_max = 2048;
 constexpr std::chrono::seconds idle_limit{30};
-constexpr std::chrono::seconds stall_limit{300};
-constexpr std::size_t download_piece_bytes = 256U << 10U;
+constexpr std::chrono::seconds download_stall_limit{300};
+constexpr std::size_t download_piece_bytes = 4U << 20U;  // From a bucket, each is a request.
 
 // The library's pool can leave a new connection waiting behind a long poll.
 class ThreadPerConnection final : public httplib::TaskQueue {
@@ -49,7 +52,9 @@ class ThreadPerConnection final : public httplib::TaskQueue {
   int running_ = 0;
 };
 
-void read_body(const httplib::ContentReader& reader, const std::function<void(std::string_view)>& take) {
+void read_body(const httplib::ContentReader& reader, Seconds stall_limit,
+               const std::function<void(std::string_view)>& take) {
+  Deadline stalled_at = deadline_in(stall_limit * 0.9);
   std::exception_ptr failure;
   const bool is_whole = reader([&](const char* data, std::size_t count) {
     try {
@@ -57,13 +62,17 @@ void read_body(const httplib::ContentReader& reader, const std::function<void(st
     } catch (...) {
       failure = std::current_exception();
     }
+    stalled_at = deadline_in(stall_limit * 0.9);
     return !failure;
   });
   if (failure) std::rethrow_exception(failure);
+  if (!is_whole && std::chrono::steady_clock::now() > stalled_at)
+    throw Error(ErrorKind::stalled, std::format("The request's body paused for {} s.", stall_limit.count()),
+                "Send it again.");
   if (!is_whole) throw Error(ErrorKind::invalid, "The request's body ended early.", "Send it again.");
 }
 
-HttpRequest translate(const httplib::Request& request, const httplib::ContentReader* reader) {
+HttpRequest translate(const httplib::Request& request, const httplib::ContentReader* reader, Seconds stall_limit) {
   HttpRequest ours{
       .method = request.method, .address = request.remote_addr, .has_client_left = request.is_connection_closed};
   // Split before decoding, so that an encoded slash stays within its segment.
@@ -74,11 +83,12 @@ HttpRequest translate(const httplib::Request& request, const httplib::ContentRea
   if (const auto header = request.get_header_value("Authorization"); to_lower(header).starts_with("bearer ")) {
     ours.bearer_token = trim(std::string_view(header).substr(7));
   }
+  ours.request_id = request.get_header_value("X-Request-Id");
   ours.access_delegation = request.get_header_value("X-Iceberg-Access-Delegation");
   if (request.has_header("Content-Length")) ours.body_bytes = request.get_header_value_u64("Content-Length");
-  ours.read_body = [&request, reader](const auto& take) {
+  ours.read_body = [&request, reader, stall_limit](const auto& take) {
     if (request.is_multipart_form_data()) throw Error(ErrorKind::invalid, "Send the body as it is, not as a form.");
-    if (reader != nullptr) read_body(*reader, take);
+    if (reader != nullptr) read_body(*reader, stall_limit, take);
   };
   return ours;
 }
@@ -126,12 +136,13 @@ struct HttpServer::State {
   std::jthread listener;
 };
 
-HttpServer::HttpServer(Handler handler, bool logs_requests, const std::optional<Certificate>& certificate)
+HttpServer::HttpServer(Handler handler, Seconds stall_limit, const std::optional<Certificate>& certificate)
     : state_(std::make_unique<State>(make_server(certificate))) {
   httplib::Server& server = *state_->server;
   server.new_task_queue = [] { return new ThreadPerConnection; };
   server.set_tcp_nodelay(true).set_keep_alive_timeout(idle_limit);
-  server.set_read_timeout(stall_limit).set_write_timeout(stall_limit);
+  server.set_read_timeout(std::chrono::ceil<std::chrono::milliseconds>(stall_limit))
+      .set_write_timeout(download_stall_limit);
   server.set_keep_alive_max_count(std::numeric_limits<std::size_t>::max());
   server.set_payload_max_length(std::numeric_limits<std::size_t>::max());  // Each route has a limit of its own.
   // The library's default, SO_REUSEPORT, would let two instances share a port.
@@ -139,12 +150,13 @@ HttpServer::HttpServer(Handler handler, bool logs_requests, const std::optional<
   server.set_default_headers({{"X-Content-Type-Options", "nosniff"}});
 
   const httplib::Server::Handler plain = [handler](const httplib::Request& request, httplib::Response& response) {
-    deliver(handler(translate(request, nullptr)), response);
+    deliver(handler(translate(request, nullptr, {})), response);
   };
-  const httplib::Server::HandlerWithContentReader with_body =
-      [handler = std::move(handler)](const auto& request, auto& response, const httplib::ContentReader& reader) {
-        deliver(handler(translate(request, &reader)), response);
-      };
+  const httplib::Server::HandlerWithContentReader with_body = [handler = std::move(handler), stall_limit](
+                                                                  const auto& request, auto& response,
+                                                                  const httplib::ContentReader& reader) {
+    deliver(handler(translate(request, &reader, stall_limit)), response);
+  };
   // The library would gather the body of any other request in memory before we saw its token.
   server.set_pre_routing_handler([plain](const httplib::Request& request, httplib::Response& response) {
     const bool may_have_body = request.method == "POST" || request.method == "PUT" || request.method == "PATCH";
@@ -157,12 +169,6 @@ HttpServer::HttpServer(Handler handler, bool logs_requests, const std::optional<
   });
   const std::string any_path = R"([\s\S]*)";
   server.Post(any_path, with_body).Put(any_path, with_body).Patch(any_path, with_body);
-  if (logs_requests) {
-    server.set_logger([](const httplib::Request& request, const httplib::Response& response) {
-      log_info(
-          std::format("{} {} {}", request.method, request.target.substr(0, request.target.find('?')), response.status));
-    });
-  }
 }
 
 HttpServer::~HttpServer() { state_->server->stop(); }
@@ -172,7 +178,7 @@ int HttpServer::bind(const std::string& host, int port) {
   const int bound = port == 0 ? server.bind_to_any_port(host) : port;
   if (bound < 0 || (port != 0 && !server.bind_to_port(host, port))) {
     throw Error(ErrorKind::usage, std::format("Port {} on {} is taken, or not ours to use.", port, host),
-                "Stop what is using it, or choose another with --port.");
+                "Stop what is using it, or choose another.");
   }
   return bound;
 }

@@ -20,6 +20,7 @@ struct HttpRequest {
   std::multimap<std::string, std::string> parameters;
   std::string bearer_token;
   std::string access_delegation;            // The header X-Iceberg-Access-Delegation.
+  std::string request_id;                   // The header X-Request-Id.
   std::string address;                      // The client's.
   std::optional<std::uint64_t> body_bytes;  // As announced.
 
@@ -50,8 +51,9 @@ class HttpServer {
  public:
   using Handler = std::function<HttpResponse(const HttpRequest&)>;  // Must not throw.
 
-  // Serves TLS if given a certificate, and throws `config` if that cannot be used.
-  HttpServer(Handler handler, bool logs_requests, const std::optional<Certificate>& certificate = {});
+  // A body that pauses for `stall_limit` is given up. Serves TLS if given a certificate, and throws `config` if that
+  // cannot be used.
+  HttpServer(Handler handler, Seconds stall_limit, const std::optional<Certificate>& certificate = {});
   ~HttpServer();  // Waits for the requests under way.
 
   // Port 0 takes a free one. Returns the port, or throws `usage` if it cannot be had.

@@ -38,7 +38,8 @@ HttpResponse remove_repository(Call& call) {
 
 Json await_deploy(const Call& call, const std::string& id) {
   return call.await(
-      id, call.wait_deadline(), [&](Transaction& t) { return Deploys::show(t, call.actor, id); }, is_finished);
+      id, call.wait_deadline(), [&](Transaction& t) { return call.services.deploys.show(t, call.actor, id); },
+      is_finished);
 }
 
 HttpResponse submit_deploy(Call& call) {
@@ -47,7 +48,7 @@ HttpResponse submit_deploy(Call& call) {
 }
 
 HttpResponse submit_build(Call& call) {
-  const queue::Scratch& scratch = call.services.scratch;
+  const queue::Scratch scratch = call.services.scratch.of(call.actor.environment);
   const std::string& repository = text_of(call.body, "repository");
   check_repository_name(repository);
   const std::string id = new_id();
@@ -65,6 +66,10 @@ HttpResponse show_deploy(Call& call) { return reply(await_deploy(call, call.path
 
 HttpResponse list_deployments(Call& call) {
   return reply(call.read([&](Transaction& t) { return pipelines::list_deployments(t, call.actor); }));
+}
+
+HttpResponse list_orphans(Call& call) {
+  return reply(call.read([&](Transaction& t) { return pipelines::list_orphans(t, call.actor); }));
 }
 
 HttpResponse undeploy(Call& call) {
@@ -97,7 +102,8 @@ Json await_run(const Call& call, const std::string& id) {
   std::ignore = call.await(
       id, call.wait_deadline(), [&](Transaction& t) { return pipelines::require_run(t, call.actor, id); },
       [&](const Json& run) { return is_finished(run) || (ends_at_change && integer_of(run, "revision") > after); });
-  return call.read([&](Transaction& t) { return pipelines::show_run(t, call.actor, id, after); });
+  return call.read(
+      [&](Transaction& t) { return pipelines::show_run(t, call.actor, call.services.settings, id, after); });
 }
 
 HttpResponse start_run(Call& call) {
@@ -105,6 +111,13 @@ HttpResponse start_run(Call& call) {
     return pipelines::start_run(t, call.actor, call.services.settings, call.body);
   };
   return reply(await_run(call, call.services.metastore.write(start)), 202);
+}
+
+HttpResponse resume_run(Call& call) {
+  const auto resume = [&](Transaction& t) {
+    return pipelines::resume_run(t, call.actor, call.services.settings, call.path.at("run"));
+  };
+  return reply(await_run(call, call.services.metastore.write(resume)), 202);
 }
 
 HttpResponse list_runs(Call& call) {
@@ -145,31 +158,73 @@ std::vector<Route> project_routes() {
   const std::string run_as = e + "/deployments/{repository}/run-as";
   const Right follow_run(Action::read_environment, Action::run);
   return {
-      {"POST", repositories, Action::manage_repository, "Register a repository.", add_repository},
+      {"POST",
+       repositories,
+       Action::manage_repository,
+       {"Register a repository.", "name! kind! url! default_ref credential_secret credential_username ssh_known_hosts"},
+       add_repository},
       {"GET", repositories, Action::manage_repository, "List repositories.", list_repositories},
       {"GET", repositories + "/{name}", Action::manage_repository, "Show a repository.", show_repository},
-      {"PATCH", repositories + "/{name}", Action::manage_repository, "Change a repository.", update_repository},
+      {"PATCH",
+       repositories + "/{name}",
+       Action::manage_repository,
+       {"Change a repository.", "url default_ref credential_secret credential_username ssh_known_hosts"},
+       update_repository},
       {"DELETE", repositories + "/{name}", Action::manage_repository, "Remove a repository.", remove_repository},
-      {"POST", e + "/deploys", Action::deploy, "Deploy a commit, or try to.", submit_deploy},
-      {"POST", e + "/builds", Action::deploy, "Validate and record a working folder.", submit_build, Body::large_json},
-      {"GET", e + "/deploys", Action::read_environment, "List deploys.", list_deploys},
+      {"POST",
+       e + "/deploys",
+       Action::deploy,
+       {"Deploy a commit, try to, or roll back.", "repository! kind ref to_sha to_previous:bool ?wait:number"},
+       submit_deploy},
+      {"POST",
+       e + "/builds",
+       Action::deploy,
+       {"Validate and record a working folder.", "repository! files:list! ?wait:number"},
+       submit_build,
+       Body::large_json},
+      {"GET", e + "/deploys", Action::read_environment, {"List deploys.", "repository limit:int cursor"}, list_deploys},
       {"GET",
        e + "/deploys/{deploy}",
        {Action::read_environment, Action::deploy},
-       "Show or wait for a deploy.",
+       {"Show or wait for a deploy.", "?wait:number"},
        show_deploy},
       {"GET", e + "/deployments", Action::read_environment, "List what is deployed.", list_deployments},
       {"DELETE", e + "/deployments/{repository}", Action::deploy, "Remove a deployment.", undeploy},
-      {"PUT", run_as, Action::manage_environment, "Bind the service account that runs a deployment.", bind_run_as},
+      {"PUT",
+       run_as,
+       Action::manage_environment,
+       {"Bind the service account that runs a deployment.", "principal!"},
+       bind_run_as},
       {"DELETE", run_as, Action::manage_environment, "Clear that binding.", clear_run_as},
       {"GET", e + "/project-versions/{version}", Action::read_environment, "Show a project version.", show_version},
-      {"POST", e + "/runs", Action::run, "Start a run.", start_run},
-      {"GET", e + "/runs", Action::read_environment, "List runs.", list_runs},
-      {"GET", e + "/runs/{run}", follow_run, "Show or follow a run.", show_run},
+      {"GET", e + "/orphans", Action::read_environment, "List tables that no deployment builds any more.",
+       list_orphans},
+      {"POST",
+       e + "/runs",
+       Action::run,
+       {"Start a run.",
+        "repository! select:texts upstream:bool downstream:bool full_refresh:bool restate_from project_version_id "
+        "break_glass_reason ?wait:number"},
+       start_run},
+      {"GET",
+       e + "/runs",
+       Action::read_environment,
+       {"List runs.", "repository status:texts trigger:texts job since limit:int cursor"},
+       list_runs},
+      {"GET",
+       e + "/runs/{run}",
+       follow_run,
+       {"Show or follow a run.", "after:int until_end:bool ?wait:number"},
+       show_run},
       {"POST", e + "/runs/{run}/cancel", Action::run, "Cancel a run.", cancel_run},
-      {"GET", e + "/runs/{run}/tasks/{asset}/log", follow_run, "Read a task's log.", show_log},
-      {"GET", e + "/runs/{run}/checks", follow_run, "List a run's check results.", list_checks},
-      {"GET", e + "/checks", Action::read_environment, "List check results.", list_checks},
+      {"POST", e + "/runs/{run}/resume", Action::run, {"Run again what did not succeed.", "?wait:number"}, resume_run},
+      {"GET", e + "/runs/{run}/tasks/{asset}/log", follow_run, {"Read a task's log.", "offset:int"}, show_log},
+      {"GET",
+       e + "/runs/{run}/checks",
+       follow_run,
+       {"List a run's check results.", "table limit:int cursor"},
+       list_checks},
+      {"GET", e + "/checks", Action::read_environment, {"List check results.", "table limit:int cursor"}, list_checks},
   };
 }
 

@@ -39,7 +39,7 @@ HttpResponse list_queries(Call& call) {
                                   .statuses = call.words("status"),
                                   .submitter = call.text("submitter")};
   const metastore::Page page = call.services.metastore.read(
-      [&](Transaction& t) { return queue::Queries::list(t, call.actor, filter, call.page()); });
+      [&](Transaction& t) { return call.services.queries.list(t, call.actor, filter, call.page()); });
   const std::string submitter = fold_case(filter.submitter);
   audit_view(call, "queries", page.items, submitter == fold_case(call.actor.caller.name) ? "" : submitter);
   return reply_page(page);
@@ -61,9 +61,10 @@ HttpResponse download_result(Call& call) {
       [&](Transaction& t) { return services.queries.submit_encoding(t, call.actor, call.path.at("query"), wanted); },
       Flush::later);
   call.require_success(id);
-  const std::string uri = services.scratch.encoded_result(id);
+  const std::string uri = services.scratch.of(call.actor.environment).encoded_result(id);
   HttpResponse response{.content_type = std::string(wanted.media_type()), .file = services.scratch.store.open(uri)};
-  if (id != call.path.at("query")) services.scratch.store.discard(uri);
+  // A bucket's object must stay until it has been read.
+  if (id != call.path.at("query") && !services.mounts.is_remote(uri)) services.scratch.store.discard(uri);
   return response;
 }
 
@@ -107,7 +108,12 @@ std::string submit_load(const Call& call, const Json& request) {
   };
   check_size(call.request.body_bytes.value_or(0));
   std::string id = new_id();
-  const auto upload = services.scratch.store.create(services.scratch.upload(id), storage::Durability::scratch);
+  const auto leave = [](Services* counted_in) { --counted_in->uploads; };
+  const std::unique_ptr<Services, decltype(leave)> place(&services);
+  if (++services.uploads > services.settings.uploads_at_once_max.value_or(no_limit))
+    throw Error(ErrorKind::busy, "This server is taking as many uploads as it may.", "Try again in a moment.");
+  const auto upload = services.scratch.store.create(services.scratch.of(call.actor.environment).upload(id),
+                                                    storage::Durability::scratch);
   std::uint64_t bytes = 0;
   call.request.read_body([&](std::string_view piece) {
     check_size(bytes += piece.size());
@@ -136,23 +142,51 @@ HttpResponse write_rows(Call& call) {
 
 std::vector<Route> query_routes() {
   const std::string queries = environment_path + "/queries";
+  constexpr const char* load_parameters =
+      "format file_name evolve_schema:bool create_missing:bool expected_snapshot_id source:texts delimiter encoding "
+      "date_format decimal_comma:bool skip_rows:int no_header:bool null:texts column:texts break_glass_reason";
+  static const std::string load_with_mode = std::string(load_parameters) + " mode wait:number";
   const Right load(Action::write_table, Action::create_table);
   return {
-      {"POST", queries, Action::submit_query, "Submit a query.", submit_query},
-      {"GET", queries, {Action::submit_query, Action::manage_environment}, "List queries.", list_queries},
-      {"GET", queries + "/{query}", Action::submit_query, "Show or wait for one's own query.", show_query},
+      {"POST",
+       queries,
+       Action::submit_query,
+       {"Submit a query.", "sql! target:object result:object break_glass_reason ?wait:number"},
+       submit_query},
+      {"GET",
+       queries,
+       {Action::submit_query, Action::manage_environment},
+       {"List queries.", "include_ended:bool status:texts submitter limit:int cursor"},
+       list_queries},
+      {"GET",
+       queries + "/{query}",
+       Action::submit_query,
+       {"Show or wait for one's own query.", "?wait:number"},
+       show_query},
       {"POST",
        queries + "/{query}/cancel",
        {Action::submit_query, Action::manage_environment},
        "Cancel a query.",
        cancel_query},
-      {"GET", queries + "/{query}/result", Action::submit_query, "Download a result.", download_result},
-      {"POST", environment_path + "/ingests", Action::manage_connection, "Copy a database into tables, as a query.",
+      {"GET",
+       queries + "/{query}/result",
+       Action::submit_query,
+       {"Download a result.", "format max_rows:int"},
+       download_result},
+      {"POST",
+       environment_path + "/ingests",
+       Action::manage_connection,
+       {"Copy a database into tables, as a query.",
+        "into! url password secret schema:texts include:texts exclude:texts incremental:texts split:texts "
+        "safety_lag:int readers:int jobs:int full_refresh:bool verify:bool bad_values break_glass_reason ?wait:number"},
        submit_ingest},
-      {"POST", table_path + "/load", load, "Load a file.", load_file, Body::stream},
-      {"POST", table_path + "/data", load, "Append rows and wait.", write_rows, Body::stream},
-      {"PUT", table_path + "/data", load, "Replace the rows and wait.", write_rows, Body::stream},
-      {"POST", environment_path + "/runs/{run}/checks/rows", Action::submit_query, "Query the rows that a check found.",
+      {"POST", table_path + "/load", load, {"Load a file.", load_with_mode.c_str()}, load_file, Body::stream},
+      {"POST", table_path + "/data", load, {"Append rows and wait.", load_parameters}, write_rows, Body::stream},
+      {"PUT", table_path + "/data", load, {"Replace the rows and wait.", load_parameters}, write_rows, Body::stream},
+      {"POST",
+       environment_path + "/runs/{run}/checks/rows",
+       Action::submit_query,
+       {"Query the rows that a check found.", "check! result:object ?wait:number"},
        submit_check_rows},
   };
 }

@@ -2,9 +2,10 @@
 
 #include <format>
 
+#include <cmath>
+#include "base/ids.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/version.h"
 #include "catalog/protection.h"
 #include "protocol/errors.h"
 #include "server/gate.h"
@@ -14,15 +15,6 @@ namespace lochan::server {
 namespace {
 
 constexpr std::int64_t large_json_bytes_max = 64 << 20;
-
-std::vector<Route> instance_routes() {
-  return {
-      {"GET", "/healthz", Audience::anyone, "Answers while the server runs.",
-       [](Call&) { return reply({{"status", "ok"}}); }},
-      {"GET", api + "/info", Audience::signed_in, "The instance's version.",
-       [](Call&) { return reply({{"version", version()}, {"is_local", true}}); }},
-  };
-}
 
 // Fills `names` from the segments in braces.
 bool matches(std::string_view pattern, const std::vector<std::string>& path,
@@ -71,7 +63,11 @@ Json read_json(const HttpRequest& request, std::int64_t bytes_max) {
 HttpResponse run(Call& call) {
   const Services& services = call.services;
   const HttpRequest& request = call.request;
+  // A refusal also closes the connection, which a busy client would otherwise keep open for ever.
+  if (services.metastore.signals().is_closed()) throw Error(ErrorKind::unreachable, "This server is stopping.", "Try again.");
   const Route& route = find_route(call);
+  call.method = route.method;
+  call.route = route.path;
   if (is_rest_catalog(request)) translate_names(call);
   const std::int64_t bytes_max =
       route.body == Body::json ? services.settings.json_body_bytes_max : large_json_bytes_max;
@@ -101,8 +97,8 @@ HttpResponse own_error(const Error& error) {
   return reply(body, protocol::http_status(error.kind()));
 }
 
-HttpResponse answer(Services& services, const HttpRequest& request) {
-  Call call{.services = services, .request = request};
+HttpResponse answer(Call& call) {
+  const HttpRequest& request = call.request;
   try {
     return run(call);
   } catch (...) {
@@ -112,9 +108,26 @@ HttpResponse answer(Services& services, const HttpRequest& request) {
       log_error(std::format("{} /{}: {}", request.method, join(request.path, "/"), error.what()));
     if (error.kind() == ErrorKind::unauthenticated) response.headers["WWW-Authenticate"] = "Bearer";
     if (error.kind() == ErrorKind::too_many_attempts) response.headers["Retry-After"] = "60";
+    if (error.kind() == ErrorKind::busy) response.headers["Retry-After"] = "1";
+    if (error.kind() == ErrorKind::unreachable) response.headers["Retry-After"] = "5";
     return response;
   }
 }
+
+// A proxy's id is kept, so that one id follows a request through all logs.
+std::string request_id_of(const HttpRequest& request) {
+  const std::string& given = request.request_id;
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
+  return !given.empty() && given.size() <= 128 && std::ranges::all_of(given, is_plain) ? given
+                                                                                       : to_hex(random_bytes(8));
+}
+
+// Workers and probes would drown the rest.
+bool is_routine(const Call& call, const HttpResponse& response) {
+  return response.status < 400 && call.key_id.empty() && !is_rest_catalog(call.request);
+}
+
+}  // namespace
 
 std::string right_name(const Right& right) {
   static constexpr std::array audiences{"none", "any token", "worker token"};
@@ -123,14 +136,12 @@ std::string right_name(const Right& right) {
   return names.empty() ? audiences.at(std::to_underlying(right.audience)) : join(names, " or ");
 }
 
-}  // namespace
-
 std::span<const Route> all_routes() {
   static const std::vector<Route> routes = [] {
     std::vector<Route> all;
     for (const auto& group :
          {instance_routes(), identity_routes(), access_routes(), catalog_routes(), care_routes(), discovery_routes(),
-          query_routes(), project_routes(), iceberg_routes(), worker_routes()}) {
+          query_routes(), project_routes(), job_routes(), iceberg_routes(), worker_routes()}) {
       all.insert(all.end(), group.begin(), group.end());
     }
     return all;
@@ -139,9 +150,24 @@ std::span<const Route> all_routes() {
 }
 
 HttpResponse serve(Services& services, const HttpRequest& request) {
+  const auto started = std::chrono::steady_clock::now();
+  const std::string id = request_id_of(request);
+  const LogContext context("request_id", id);
   access::Refusals refusals;
-  HttpResponse response = answer(services, request);
+  Call call{.services = services, .request = request};
+  HttpResponse response = answer(call);
   audit_refusals(services, refusals.noted);
+  response.headers["X-Request-Id"] = id;
+  const Seconds taken = std::chrono::steady_clock::now() - started;
+  services.metrics.count_request(call.method, call.route, response.status, taken);
+  if (services.settings.logs_requests && !is_routine(call, response)) {
+    log_info(std::format("{} /{} {}", request.method, join(request.path, "/"), response.status),
+             {{"route", call.route},
+              {"status", response.status},
+              {"milliseconds", std::round(taken.count() * 1e4) / 10},
+              {"principal", text_or_null(call.actor.caller.name)},
+              {"client", request.address}});
+  }
   return response;
 }
 
@@ -151,7 +177,7 @@ Json routes_json() {
     list.push_back({{"method", route.method},
                     {"path", route.path},
                     {"right", right_name(route.right)},
-                    {"summary", route.summary}});
+                    {"summary", route.purpose.summary}});
   }
   return list;
 }
@@ -163,7 +189,8 @@ std::string routes_markdown() {
       "on the narrowest\nthing that the path names: table, namespace, environment or instance.\n\n"
       "| Route | Right | Purpose |\n|---|---|---|\n";
   for (const Route& route : all_routes()) {
-    page += std::format("| `{} {}` | {} | {} |\n", route.method, route.path, right_name(route.right), route.summary);
+    page += std::format("| `{} {}` | {} | {} |\n", route.method, route.path, right_name(route.right),
+                        route.purpose.summary);
   }
   return page;
 }

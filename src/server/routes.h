@@ -37,12 +37,21 @@ enum class Body : std::uint8_t {
   stream,      // The handler reads it.
 };
 
-// A route is declared once. The check of its right and its line in the reference both come from here.
+struct Purpose {
+  Purpose(const char* sentence, const char* names = "") : summary(sentence), takes(names) {}
+
+  std::string_view summary;
+  // Names between spaces: fields of a JSON body, or else parameters; `?name` is always a parameter. A type may follow
+  // (`:int`, `:number`, `:bool`, `:texts`, `:list`, `:object`), and `!` marks what is required.
+  std::string_view takes;
+};
+
+// A route is declared once. The check of its right, its line in the reference and its OpenAPI entry all come from here.
 struct Route {
   std::string_view method;
   std::string path;
   Right right;
-  std::string_view summary;
+  Purpose purpose;
   HttpResponse (*handle)(Call&);
   Body body = Body::json;
 };
@@ -60,6 +69,8 @@ std::vector<Route> iceberg_routes();
 std::vector<Route> discovery_routes();
 std::vector<Route> query_routes();
 std::vector<Route> project_routes();
+std::vector<Route> job_routes();
+std::vector<Route> instance_routes();
 std::vector<Route> worker_routes();
 
 std::span<const Route> all_routes();
@@ -70,5 +81,7 @@ HttpResponse serve(Services& services, const HttpRequest& request);
 // [{method, path, right, summary}], and the same as the reference page.
 Json routes_json();
 std::string routes_markdown();
+Json openapi_json();
+std::string right_name(const Right& right);
 
 }  // namespace lochan::server

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <atomic>
 #include "access/envelope.h"
 #include "access/throttle.h"
 #include "base/settings.h"
@@ -10,32 +11,41 @@
 #include "pipelines/tasks.h"
 #include "queue/dispatcher.h"
 #include "queue/queries.h"
+#include "server/metrics.h"
 
 namespace lochan::server {
 
 // Everything that routes and housekeeping act on.
 struct Services {
-  Services(const Settings& instance_settings, metastore::Metastore& shared_metastore,
-           const queue::Scratch& shared_scratch, std::string token_for_workers, access::MasterKey key)
+  Services(const Settings& instance_settings, metastore::Metastore& shared_metastore, std::string scratch_root,
+           std::string token_for_workers, access::MasterKey key)
       : settings(instance_settings),
         metastore(shared_metastore),
-        scratch(shared_scratch),
+
         worker_token(std::move(token_for_workers)),
-        master_key(std::move(key)) {}
+        master_key(std::move(key)),
+        scratch{.store = mounts, .root = std::move(scratch_root)} {}
+
+  [[nodiscard]] bool is_local() const { return !scratch.root.empty(); }
 
   const Settings& settings;
   metastore::Metastore& metastore;
-  queue::Scratch scratch;
   std::string worker_token;
   access::MasterKey master_key;
   access::Throttle throttle;
-  storage::Mounts mounts{scratch.store, static_cast<std::size_t>(settings.storage_cache_bytes / 8)};  // Only metadata.
+  storage::Mounts mounts{storage::local_store(),
+                         static_cast<std::size_t>(settings.storage_cache_bytes / 8)};  // Only metadata.
+  queue::Scratch scratch;
+  Metrics metrics;
+  std::atomic<std::int64_t> uploads = 0;
   catalog::Lake lake{metastore, mounts, master_key};
   queue::Queries queries{settings, scratch};
-  pipelines::Deploys deploys{settings, scratch};
+  pipelines::Deploys deploys{settings, scratch, master_key};
   pipelines::Tasks tasks;
   queue::Dispatcher dispatcher{
-      lake, {{queue::WorkKind::query, &queries}, {queue::WorkKind::deploy, &deploys}, {queue::WorkKind::task, &tasks}}};
+      lake,
+      settings,
+      {{queue::WorkKind::query, &queries}, {queue::WorkKind::deploy, &deploys}, {queue::WorkKind::task, &tasks}}};
 };
 
 }  // namespace lochan::server

@@ -1,1 +1,1 @@
-lochan_library(storage USES base LINKS arrow crypto)
+lochan_library(storage USES base LINKS arrow)

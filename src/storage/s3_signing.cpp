@@ -1,8 +1,6 @@
 #include "storage/s3_signing.h"
 
 #include <arrow/util/uri.h>
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
 
 #include <algorithm>
 #include <format>
@@ -16,13 +14,6 @@ namespace {
 
 using arrow::util::UriEscape;
 using arrow::util::UriUnescape;
-
-std::string hmac(std::string_view key, std::string_view text) {
-  std::string digest(32, '\0');
-  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), reinterpret_cast<const unsigned char*>(text.data()),
-       text.size(), reinterpret_cast<unsigned char*>(digest.data()), nullptr);
-  return digest;
-}
 
 std::string canonical_request(const S3Request& request, const std::map<std::string, std::string>& headers,
                               const std::string& names) {
@@ -82,11 +73,12 @@ std::map<std::string, std::string> signed_headers(const Place& place, const S3Re
   const std::string names = join(list, ";");
   const std::string scope = std::format("{}/{}/s3/aws4_request", stamp.substr(0, 8), S3Address(place).region);
   std::string key = "AWS4" + secret;
-  for (const std::string& part : split(scope, '/')) key = hmac(key, part);
+  for (const std::string& part : split(scope, '/')) key = hmac_sha256(key, part);
   const std::string statement =
       std::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", stamp, scope, sha256_hex(canonical_request(request, headers, names)));
-  headers["authorization"] = std::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",
-                                         place.option("s3.access-key-id"), scope, names, to_hex(hmac(key, statement)));
+  headers["authorization"] =
+      std::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}", place.option("s3.access-key-id"),
+                  scope, names, to_hex(hmac_sha256(key, statement)));
   return headers;
 }
 

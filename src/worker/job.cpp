@@ -1,10 +1,30 @@
 #include "worker/job.h"
 
 #include <format>
-#include <thread>
 #include "base/ids.h"
+#include "base/text.h"
+#include "protocol/errors.h"
 
 namespace lochan::worker {
+
+namespace {
+
+constexpr std::size_t log_bytes_max = 1U << 20U;
+
+void copy_scratch(storage::Store& store, const std::string& from, const std::string& to) {
+  const auto input = store.open(from);
+  const auto output = store.create(to, storage::Durability::scratch);
+  std::string buffer(std::min<std::uint64_t>(input->size(), 8U << 20U), '\0');
+  for (std::uint64_t offset = 0; offset < input->size();) {
+    const std::size_t count = input->read_at(offset, buffer);
+    if (count == 0) throw Error(ErrorKind::storage, std::format("{} has become shorter.", from));
+    output->write(std::string_view(buffer).substr(0, count));
+    offset += count;
+  }
+  output->finish();
+}
+
+}  // namespace
 
 Job::Job(Resources& shared, engine::Engine& engine, Link& link, Json work_order)
     : resources(shared), order(std::move(work_order)), lease(text_of(order, "lease")), engine_(engine), link_(link) {
@@ -22,13 +42,31 @@ std::string Job::temporary_folder() {
   return temporary_folders_.emplace_back(resources.scratch_folder + '/' + new_id());
 }
 
+std::string Job::local_copy(const std::string& uri) {
+  if (!resources.store.is_remote(uri)) return uri;
+  if (const auto known = local_copies_.find(uri); known != local_copies_.end()) return known->second;
+  const std::string local = temporary_folder() + "/copy";
+  copy_scratch(resources.store, uri, local);
+  return local_copies_[uri] = local;
+}
+
+std::uint64_t Job::deliver(const std::string& uri, const std::function<void(const std::string&)>& write) {
+  storage::Store& store = resources.store;
+  const std::string local = store.is_remote(uri) ? local_copies_[uri] = temporary_folder() + "/copy" : uri;
+  store.discard(local);  // An earlier try may have made it.
+  write(local);
+  if (local != uri) copy_scratch(store, local, uri);
+  return store.open(local)->size();
+}
+
 void Job::name_target(const TableName& table, bool must_exist) {
   named_target_ = {{"table", table.dotted()}, {"must_exist", must_exist}};
 }
 
 Json Job::resolve(Json request) {
   if (!named_target_.is_null()) request["named_target"] = named_target_;
-  return link_.call(lease, "resolve", request);
+  bool went_unanswered = false;
+  return link_.insist(lease, "resolve", request, went_unanswered);
 }
 
 void Job::begin_try() {
@@ -41,24 +79,39 @@ void Job::finish(Json report) {
   const bool has_change = report.contains("change");
   if (has_change) check_not_stopped();
   if (!named_target_.is_null()) report["named_target"] = named_target_;
-  if (!log_.empty()) report["log"] = log_;
+  report["log"] = log_from(0);
   // Work can end only once, so asking again is safe. Past the lease the server will have ended it for us.
-  const Deadline give_up = deadline_in(resources.settings.lease);
-  for (Seconds pause{0.05};; pause = std::min(pause * 2, Seconds(2))) {
-    try {
-      link_.call(lease, "finish", report);
-      may_have_committed_ = may_have_committed_ || has_change;
-      return;
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::unreachable) throw;
-      may_have_committed_ = may_have_committed_ || has_change;
-      if (std::chrono::steady_clock::now() > give_up) throw;
-    }
-    std::this_thread::sleep_for(pause);
-  }
+  bool is_irrelevant = false;
+  link_.insist(lease, "finish", report, has_change ? may_have_committed_ : is_irrelevant);
+  may_have_committed_ = may_have_committed_ || has_change;
 }
 
-void Job::log(std::string_view line) { log_ += std::format("{} {}\n", iso_now(), line); }
+void Job::log(std::string_view line) {
+  const std::scoped_lock lock(mutex_);
+  if (log_.size() > log_bytes_max) return;
+  // Offsets must hold on the server, which gets the text through JSON.
+  log_ += parse_json(dump_json(std::format("{} {}\n", iso_now(), utf8_prefix(line, log_bytes_max)))).get<std::string>();
+  if (log_.size() > log_bytes_max) log_ += "The log is cut here.\n";
+}
+
+std::string Job::log_from(std::size_t offset) const {
+  const std::scoped_lock lock(mutex_);
+  return log_.substr(offset);
+}
+
+void Job::stop_for_memory(const Error& reason) {
+  is_memory_stop_ = true;
+  stop(reason);
+}
+
+Json Job::failure_report(const Error& error) const {
+  return {{"error", protocol::error_to_json(error)}, {"is_memory_stop", is_memory_stop_.load()}, {"log", log_from(0)}};
+}
+
+std::int64_t Job::memory_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return session_ ? session_->memory_bytes() : 0;
+}
 
 void Job::stop(const Error& reason) {
   const std::scoped_lock lock(mutex_);

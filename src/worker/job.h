@@ -6,6 +6,8 @@
 #include <string>
 
 #include <array>
+#include <functional>
+#include <map>
 #include "base/error.h"
 #include "base/json.h"
 #include "base/settings.h"
@@ -56,17 +58,25 @@ class Job {
   // A folder for files that last until the job's end.
   std::string temporary_folder();
 
+  // The URI itself if it is on a disk, and else a copy that is.
+  std::string local_copy(const std::string& uri);
+  // Has `write` make a file on a disk, and sees that it reaches the URI. Returns its size.
+  std::uint64_t deliver(const std::string& uri, const std::function<void(const std::string& local_uri)>& write);
+
   // Ends the work and commits the report's `change`. Asks again while the answer goes astray. After it throws, files
   // of the change may be removed only if `may_have_committed` is false.
   void finish(Json report);
   [[nodiscard]] bool may_have_committed() const { return may_have_committed_; }
 
-  // Adds a line to a task's log.
-  void log(std::string_view line);
-
-  // The rest is safe from any thread. The first reason to stop is the one that counts.
+  // The rest is safe from any thread.
+  void log(std::string_view line);  // Of a task.
+  [[nodiscard]] std::string log_from(std::size_t offset) const;
+  // The first reason to stop is the one that counts.
   void stop(const Error& reason);
+  void stop_for_memory(const Error& reason);
   [[nodiscard]] std::optional<Error> stop_reason() const;
+  [[nodiscard]] Json failure_report(const Error& error) const;
+  [[nodiscard]] std::int64_t memory_bytes() const;  // As far as the engine counts it.
   void check_not_stopped() const;
   void set_progress(std::optional<double> fraction) { progress_ = fraction.value_or(-1); }  // Unset: the query's.
   void set_progress(double fraction, Json detail);
@@ -82,13 +92,15 @@ class Job {
   Link& link_;
   Json named_target_;
   std::vector<std::string> temporary_folders_;
-  std::string log_;
+  std::map<std::string, std::string> local_copies_;
   bool may_have_committed_ = false;
   std::atomic<double> progress_ = -1;
   mutable std::mutex mutex_;
   std::optional<engine::Session> session_;
   std::optional<Error> stop_reason_;
   Json progress_detail_;
+  std::string log_;
+  std::atomic<bool> is_memory_stop_ = false;
 };
 
 // Each ends its job with Job::finish, or throws. It may then be called again.

@@ -1,36 +1,46 @@
 #pragma once
 
-#include <string>
-
+#include <atomic>
 #include <list>
 #include <mutex>
-#include "base/json_fwd.h"
+#include <string>
+#include <vector>
+
+#include "base/json.h"
 #include "protocol/client.h"
 
 namespace lochan::worker {
 
+// What all of a worker's links share.
 struct Identity {
   std::string id;
-  std::string server_url;
+  std::vector<std::string> server_urls;  // Of one instance. When one fails, all links move on to the next.
   std::string token;
+  std::atomic<std::size_t> moves = 0;
+  std::atomic<Seconds> lease = Seconds(60);  // As the server last said.
 };
 
 // A connection to the server, and one more for each thread that calls at the same time.
 class Link {
  public:
-  explicit Link(Identity identity) : identity_(std::move(identity)) {}
+  explicit Link(Identity& identity) : identity_(identity) {}
 
-  // A long poll on one of the worker's own routes.
-  Json poll(std::string_view action, const Json& body, Seconds wait);
+  // A long poll on one of the worker's own routes, given up `margin` after its wait.
+  Json poll(std::string_view action, const Json& body, Seconds wait, Seconds margin = answer_limit);
   // A call about a piece of work.
   Json call(const std::string& lease, std::string_view action, const Json& body);
+  // The same, repeated for up to a lease while no server answers. Each such failure sets `went_unanswered`.
+  Json insist(const std::string& lease, std::string_view action, const Json& body, bool& went_unanswered);
 
  private:
-  Json post(std::string target, const Json& body, Seconds wait);
+  static constexpr Seconds answer_limit{120};
 
-  Identity identity_;
+  Json post(std::string target, const Json& body, Seconds time_limit);
+
+  Identity& identity_;
   std::mutex mutex_;
   std::list<protocol::Client> idle_;
+  std::size_t moves_seen_ = 0;
 };
 
 }  // namespace lochan::worker

@@ -23,7 +23,21 @@ project::SqlFacts analyze(std::string_view sql) {
   }
 }
 
-repository::Checkout read_project(const Job& job) {
+repository::Checkout fetch_project(Job& job, const Json& remote) {
+  const std::string folder = job.temporary_folder().substr(std::string_view("file://").size());
+  return repository::fetch_commit({.url = text_of(remote, "url"),
+                                   .username = text_or(remote, "credential_username"),
+                                   .token = text_or(remote, "token"),
+                                   .private_key = text_or(remote, "private_key"),
+                                   .passphrase = text_or(remote, "passphrase"),
+                                   .known_hosts = text_or(remote, "ssh_known_hosts"),
+                                   .proxy = text_or(remote, "proxy"),
+                                   .ca_bundle = job.resources.settings.git_ca_bundle},
+                                  text_of(job.order, "ref"), folder, [&] { return job.stop_reason().has_value(); });
+}
+
+repository::Checkout read_project(Job& job) {
+  if (job.order.contains("remote")) return fetch_project(job, job.order["remote"]);
   if (job.order.contains("path")) return repository::read_commit(text_of(job.order, "path"), text_of(job.order, "ref"));
   repository::Checkout folder;
   const Json upload = parse_json(job.resources.store.read(text_of(job.order, "upload_uri")));
@@ -42,12 +56,11 @@ Json archive(const Job& job, const repository::Checkout& checkout) {
   const std::string digest = sha256_hex(packed);
   const std::string uri = std::format("{}/{}-{}.tar.gz", text_of(job.order, "code_folder"),
                                       checkout.commit_sha.empty() ? "build" : checkout.commit_sha, digest);
-  // Two deploys of one commit write the same file, and a crash may have left half of it.
-  static std::mutex one_at_a_time;
-  const std::scoped_lock lock(one_at_a_time);
+  // Two deploys of one commit write the same file, so it takes its name only when it is whole.
   if (!store.exists(uri) || store.read(uri) != packed) {
-    store.discard(uri);
-    store.write(uri, packed);
+    const std::string partial = store.is_remote(uri) ? uri : std::format("{}.{}", uri, job.lease);
+    store.write(partial, packed);
+    if (partial != uri) storage::local_store().move(partial, uri);
   }
   return {{"code_uri", uri}, {"code_sha256", digest}};
 }

@@ -52,7 +52,7 @@ std::vector<std::string> write_batches(Job& job, TableWrite& table, Evolution ev
   std::vector<iceberg::Field> chosen = options.column_types;
   const iceberg::Schema parsed_as{.fields = options.format == files::Format::arrow ? std::vector<iceberg::Field>()
                                                                                    : options.table_columns};
-  files::BatchReader reader(job.resources.store, text_of(job.order, "upload_uri"), std::move(options));
+  files::BatchReader reader(job.resources.store, job.local_copy(text_of(job.order, "upload_uri")), std::move(options));
   ArrowArrayStream stream{};
   reader.export_stream(&stream);
   try {
@@ -70,13 +70,13 @@ std::vector<std::string> write_batches(Job& job, TableWrite& table, Evolution ev
 }
 
 // Parquet is read from its end, so a gzipped file must first be unpacked whole.
-std::string plain_upload(const Job& job, const files::ReadOptions& options) {
+std::string plain_upload(Job& job, const files::ReadOptions& options) {
   storage::Store& store = job.resources.store;
-  files::Input input(store, text_of(job.order, "upload_uri"), options);
+  std::string upload = job.local_copy(text_of(job.order, "upload_uri"));
+  files::Input input(store, upload, options);
   files::ByteStream bytes(input);
-  if (!bytes.is_gzipped()) return text_of(job.order, "upload_uri");
-  const std::string& uri = text_of(job.order, "unpacked_uri");
-  if (store.exists(uri)) return uri;
+  if (!bytes.is_gzipped()) return upload;
+  std::string uri = job.temporary_folder() + "/unpacked";
   const auto output = store.create(uri, storage::Durability::scratch);
   std::string buffer(1U << 20U, '\0');
   while (const std::size_t count = bytes.read(buffer)) output->write(std::string_view(buffer).substr(0, count));

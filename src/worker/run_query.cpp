@@ -8,10 +8,10 @@ namespace lochan::worker {
 namespace {
 
 void encode(Job& job, Json& outcome) {
-  const std::string& uri = text_of(job.order, "encoded_uri");
-  engine::encode_result(job.session(), text_of(job.order, "stored_uri"),
-                        protocol::ResultRequest::from_json(job.order["result"]), uri);
-  outcome["encoded_bytes"] = job.resources.store.open(uri)->size();
+  outcome["encoded_bytes"] = job.deliver(text_of(job.order, "encoded_uri"), [&](const std::string& uri) {
+    engine::encode_result(job.session(), job.local_copy(text_of(job.order, "stored_uri")),
+                          protocol::ResultRequest::from_json(job.order["result"]), uri);
+  });
 }
 
 void read(Job& job, const std::string& sql, const engine::StatementFacts& facts) {
@@ -20,8 +20,10 @@ void read(Job& job, const std::string& sql, const engine::StatementFacts& facts)
   const Settings& settings = job.resources.settings;
   const engine::ResultLimits limits{.rows_max = settings.result_rows_max, .bytes_max = settings.result_bytes_max};
   Json outcome = inputs.outcome();
-  outcome["row_count"] =
-      engine::store_result(job.session(), *job.session().query(sql), text_of(job.order, "stored_uri"), limits);
+  const std::uint64_t stored_bytes = job.deliver(text_of(job.order, "stored_uri"), [&](const std::string& uri) {
+    outcome["row_count"] = engine::store_result(job.session(), *job.session().query(sql), uri, limits);
+  });
+  outcome["stored_bytes"] = stored_bytes;
   if (job.order.contains("result")) encode(job, outcome);
   job.finish({{"outcome", outcome}});
 }

@@ -33,9 +33,11 @@ std::string without_values(const Error& error) {
   return std::format("{}. `lochan check rows` shows it in full.", heading);
 }
 
-engine::KeyedWrite keyed_write(const project::Asset& asset) {
+engine::KeyedWrite keyed_write(const project::Asset& asset, const std::string& restated_from) {
   engine::KeyedWrite write{.key = asset.key, .valid_from = asset.valid_from, .closes_missing = asset.close_missing};
-  if (!asset.watermark.empty()) write.watermark = {.table = TableName::parse(asset.name), .column = asset.watermark};
+  if (!asset.watermark.empty())
+    write.watermark = {
+        .table = TableName::parse(asset.name), .column = asset.watermark, .restated_from = restated_from};
   if (asset.write == project::Write::history) write.version_key = asset.history_columns().front();
   return write;
 }
@@ -58,7 +60,7 @@ class Task {
     } else if (asset_->materialize == project::Materialize::view) {
       build_view(*asset_);
     } else {
-      build_table(*asset_);
+      build_table(as_refreshed(*asset_));
     }
   }
 
@@ -117,11 +119,30 @@ class Task {
     job_.finish(report_);
   }
 
+  // A history cannot be made again from today's rows, so a full refresh spares it.
+  project::Asset as_refreshed(project::Asset asset) {
+    if (!flag_of(job_.order, "full_refresh")) return asset;
+    if (asset.write == project::Write::history) {
+      job_.log("A full refresh keeps the history. To start it anew, delete the table.");
+      return asset;
+    }
+    job_.log("Refreshing in full.");
+    asset.write = project::Write::replace;
+    asset.watermark.clear();
+    asset.evolve_schema = true;
+    return asset;
+  }
+
   void build_table(const project::Asset& asset) {
-    const bool is_keyed = !asset.key.empty();
-    const iceberg::WriteKind kind =
-        asset.write == project::Write::append ? iceberg::WriteKind::append : iceberg::WriteKind::replace;
-    TableWrite table(job_, Target(name_, inputs_.target()), is_keyed ? iceberg::WriteKind::change : kind);
+    Target target(name_, inputs_.target());
+    const std::string restated_from =
+        target.is_published && !asset.watermark.empty() ? text_or(job_.order, "restate_from") : "";
+    if (!restated_from.empty())
+      job_.log(std::format("Restating the rows whose {} is {} or more.", asset.watermark, restated_from));
+    const bool is_keyed = !asset.key.empty() || !restated_from.empty();
+    const iceberg::WriteKind adding = is_keyed ? iceberg::WriteKind::change : iceberg::WriteKind::append;
+    TableWrite table(job_, std::move(target),
+                     asset.write == project::Write::replace ? iceberg::WriteKind::replace : adding);
     table.set_layout({.partition_by = asset.partition_by, .sort_by = asset.sort_by});
     Json sources;
     build(asset, [&](const std::string& sql) {
@@ -131,7 +152,7 @@ class Task {
       if (asset.write != project::Write::replace && table.target().is_published)
         inputs_.open(std::array{name_.dotted()});
       if (is_keyed) {
-        table.write_by_key(sql, keyed_write(asset), asset.evolve_schema, hint);
+        table.write_by_key(sql, keyed_write(asset, restated_from), asset.evolve_schema, hint);
       } else {
         table.write_query(sql, asset.watermark, asset.evolve_schema, hint);
       }

@@ -82,14 +82,18 @@ void log_report(Job& job, const Json& report) {
 
 std::unique_ptr<TableWrite> stage_source(Job& job, const project::Asset& asset, Target target) {
   static SharedSnapshots snapshots;
-  const auto transfer = snapshots.freeze(job, source_options(parse_json(asset.source)));
+  sync::CopyOptions options = source_options(parse_json(asset.source));
+  options.starts_afresh = flag_of(job.order, "full_refresh");
+  if (!field(job.order, "restate_from").is_null()) job.log("A source is not restated; it is copied as usual.");
+  const auto transfer = snapshots.freeze(job, options);
   const connectors::Table& source = transfer->tables.front();
   job.log(std::format("Reading {} of {}.", source.dotted(), transfer->source->database()));
   for (const std::string& notice : transfer->source->notices) job.log(notice);
 
-  const std::string hint = std::format("To copy it anew, run `lochan table delete {}` first.", target.name.dotted());
+  const std::string hint = std::format("To copy it anew, run with `--select {} --full-refresh`.", target.name.dotted());
   // Like any asset, it may take over a table that it replaces wholly.
-  if (asset.write != project::Write::replace) require_same_origin(target, transfer->source->database(), source, hint);
+  if (asset.write != project::Write::replace && !options.starts_afresh)
+    require_same_origin(target, transfer->source->database(), source, hint);
   LakeCopier copier(job);
   std::unique_ptr<TableWrite> table;
   std::exception_ptr failure;

@@ -164,7 +164,7 @@ void TableWrite::write_changes(engine::Rows& changes) {
   auto written = engine::write_changes(job_.session(), changes, reshaped());
   change_.files = std::move(written.files);
   change_.removed_files = std::move(written.emptied_files);
-  change_.write_snapshot = !change_.files.empty() || !change_.removed_files.empty();
+  change_.write_snapshot = change_.write_snapshot || !change_.files.empty() || !change_.removed_files.empty();
   counts_ = written.counts;
 }
 
@@ -205,7 +205,7 @@ void TableWrite::write_by_key(std::string_view sql, const engine::KeyedWrite& wr
 
 void TableWrite::apply_by_key(std::string_view sql, const engine::KeyedWrite& write) {
   auto table = std::make_shared<const iceberg::TableMetadata>(reshaped());
-  const iceberg::Snapshot* snapshot = table->current_snapshot();
+  const iceberg::Snapshot* snapshot = change_.kind == iceberg::WriteKind::replace ? nullptr : table->current_snapshot();
   if (snapshot != nullptr) check_kept_columns(target_, table->schema(), write);
   engine::Relation stored{.fields = table->schema().fields, .metadata = table};
   if (snapshot != nullptr) stored.snapshot = *snapshot;
@@ -224,6 +224,12 @@ void TableWrite::discard_plan() {
 }
 
 Json TableWrite::plan() {
+  if (const auto& limit = job_.resources.settings.write_rows_max;
+      limit && row_count() > *limit && !job_.order.contains("maintenance")) {
+    throw Error(ErrorKind::too_large,
+                std::format("The write is over this instance's limit of {}.", counted(*limit, "row")),
+                "Write it in parts, or raise LOCHAN_QUERY_LIMITS__MAX_WRITE_ROWS.");
+  }
   discard_plan();
   planned_ = iceberg::plan_commit(job_.resources.store, job_.resources.manifests, target_.metadata, change_, now_ms());
   if (!properties_.empty() && !planned_.commit.updates.empty())

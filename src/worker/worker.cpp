@@ -4,9 +4,12 @@
 #include <format>
 #include <thread>
 
+#include <csignal>
 #include "base/ids.h"
 #include "base/log.h"
-#include "protocol/errors.h"
+#include "base/machine.h"
+#include "base/version.h"
+#include "worker/departure.h"
 #include "worker/job.h"
 #include "worker/watchdog.h"
 
@@ -18,22 +21,17 @@ constexpr Seconds pause_after_failure{0.2};
 // A conflict means that someone else has committed, so those who race for one table all get through in the end.
 constexpr int tries_max = 50;
 
-// Other threads may be deep in a query, so nothing is unwound. The server ends what they held.
-[[noreturn]] void give_up(std::string_view why) {
-  log_error(std::format("The worker is stopping: {}", why));
-  std::_Exit(exit_restart);
-}
-
 // Repeats `step` for ever, riding out a server that does not answer.
-template <typename Step>
-[[noreturn]] void keep_doing(const Step& step) {
-  while (true) {
+[[noreturn]] void keep_doing(Departure& departure, const std::function<void()>& step) {
+  for (std::string last_fault;;) {
     try {
       step();
+      last_fault.clear();
     } catch (...) {
       const Error error = current_error();
-      if (error.kind() == ErrorKind::lease_lost || error.kind() == ErrorKind::unauthenticated) give_up(error.what());
-      log_error(error.what());
+      if (error.kind() == ErrorKind::lease_lost || error.kind() == ErrorKind::unauthenticated)
+        departure.give_up(error.what());
+      if (std::exchange(last_fault, error.what()) != error.what()) log_error(error.what());
       std::this_thread::sleep_for(pause_after_failure);
     }
   }
@@ -76,14 +74,14 @@ void run_job(Job& job) {
         continue;
       }
       if (error.kind() == ErrorKind::internal) log_error(error.what());
-      job.finish({{"error", protocol::error_to_json(error)}});
+      job.finish(job.failure_report(error));
       return;
     }
   }
 }
 
-[[noreturn]] void serve_slot(const Identity& identity, Resources& resources, Watchdog& watchdog, int slot,
-                             const std::filesystem::path& spill_folder) {
+[[noreturn]] void serve_slot(Identity& identity, Departure& departure, Resources& resources, Watchdog& watchdog,
+                             int slot, const std::filesystem::path& spill_folder) {
   const Settings& settings = resources.settings;
   std::optional<engine::Engine> engine;
   try {
@@ -93,13 +91,14 @@ void run_job(Job& job) {
                                   .spill_folder = spill_folder / std::to_string(slot)},
                    resources.store, resources.manifests);
   } catch (...) {
-    give_up(current_error().what());
+    departure.give_up(current_error().what());
   }
   Link link(identity);
-  keep_doing([&] {
+  keep_doing(departure, [&] {
     Json order = link.poll("claim", {{"slot", slot}}, claim_wait);
     if (order.is_null()) return;
     Job job(resources, *engine, link, std::move(order));
+    const LogContext context("work_id", text_of(job.order, "work_id"));
     const Watchdog::Watch watch(watchdog, job);
     try {
       run_job(job);
@@ -110,31 +109,82 @@ void run_job(Job& job) {
   });
 }
 
+class Heart {
+ public:
+  Heart(Identity& identity, const Settings& settings, Watchdog& watchdog)
+      : identity_(identity),
+        watchdog_(watchdog),
+        link_(identity),
+        facts_({{"slots", settings.worker_slots},
+                {"kept_slots", settings.kept_slots},
+                {"takes", settings.worker_takes},
+                {"host", host_name()},
+                {"version", version()}}) {}
+
+  // The first beat registers the worker, which claims need.
+  void join() {
+    for (bool has_said = false;; std::this_thread::sleep_for(pause_after_failure)) {
+      try {
+        beat();
+        return;
+      } catch (const Error& error) {
+        if (error.kind() == ErrorKind::unauthenticated || error.kind() == ErrorKind::too_many_attempts)
+          throw Error(ErrorKind::config, "The server refused the worker's token.",
+                      "Give both the same LOCHAN_WORKER__TOKEN.");
+        if (error.kind() != ErrorKind::unreachable && error.kind() != ErrorKind::storage)
+          throw Error(ErrorKind::config, error.what(), error.hint());
+        if (!std::exchange(has_said, true)) log_info(std::format("Waiting for the server. {}", error.what()));
+      }
+    }
+  }
+
+  // A beat that hangs is given up while there is still time to reach another server.
+  void beat() {
+    const Json answer = link_.poll("heartbeat", facts_, renew_, (identity_.lease.load() - renew_) / 3);
+    identity_.lease = Seconds(answer["lease_seconds"].get<double>());
+    renew_ = Seconds(answer["renew_seconds"].get<double>());
+    facts_["known"] = answer["cancel"];
+    watchdog_.take_heartbeat(texts_of(answer, "cancel"));
+  }
+
+ private:
+  Identity& identity_;
+  Watchdog& watchdog_;
+  Link link_;
+  Json facts_;
+  Seconds renew_{};
+};
+
 }  // namespace
 
-void run(const Identity& identity, const Settings& settings, const std::filesystem::path& spill_folder) {
+void run(Identity& identity, const Settings& settings, const std::filesystem::path& spill_folder) {
+  // In a container the worker is process 1, which a signal without a handler does not end.
+  for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, [](int) { std::_Exit(0); });
+  Watchdog watchdog;
+  Heart heart(identity, settings, watchdog);
+  heart.join();
+  sigset_t stops;
+  sigemptyset(&stops);
+  for (const int signal : {SIGTERM, SIGINT}) sigaddset(&stops, signal);
+  pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+
   storage::Mounts store(storage::local_store(), settings.storage_cache_bytes);
   Resources resources{.settings = settings,
                       .store = store,
                       .manifests = iceberg::ManifestCache(),
                       .scratch_folder = "file://" + spill_folder.string()};
-  Watchdog watchdog;
-  Link link(identity);
-  std::vector<std::string> cancelled;
-  const auto beat = [&](Seconds wait) {
-    cancelled =
-        texts_of(link.poll("heartbeat", {{"slots", settings.worker_slots}, {"known", cancelled}}, wait), "cancel");
-    watchdog.set_cancelled(cancelled);
-  };
+  Departure departure(identity, spill_folder);
   std::filesystem::create_directories(spill_folder);
-  beat({});  // The first registers the worker, which claims need.
-
+  std::filesystem::permissions(spill_folder, std::filesystem::perms::owner_all);
   for (int slot = 0; slot < settings.worker_slots; ++slot) {
-    std::thread([&, slot] { serve_slot(identity, resources, watchdog, slot, spill_folder); }).detach();
+    std::thread([&, slot] { serve_slot(identity, departure, resources, watchdog, slot, spill_folder); }).detach();
   }
-  std::thread([&] { keep_doing([&] { beat(settings.renew); }); }).detach();
-  watchdog.run(identity, settings);
-  give_up("a query would not stop.");
+  std::thread([&] { keep_doing(departure, [&] { heart.beat(); }); }).detach();
+  std::thread([&] { departure.give_up(watchdog.run(identity, settings)); }).detach();
+  int signal = 0;
+  sigwait(&stops, &signal);
+  log_info(std::format("Stopping. Running work has {} s to end.", settings.drain_grace.count()));
+  departure.leave(settings.drain_grace);
 }
 
 }  // namespace lochan::worker

@@ -7,10 +7,8 @@
 
 namespace lochan::worker {
 
-// The exit code that asks a supervisor for a new worker.
-inline constexpr int exit_restart = 75;
-
-// Serves work in every slot until the process is ended, or until it must be replaced.
-[[noreturn]] void run(const Identity& identity, const Settings& settings, const std::filesystem::path& spill_folder);
+// Joins the server, waiting for it if need be, and serves work in every slot. On SIGTERM or SIGINT it lets that work
+// end and exits with 0. Call it before any thread starts. Throws `config` if the server will not have it.
+[[noreturn]] void run(Identity& identity, const Settings& settings, const std::filesystem::path& spill_folder);
 
 }  // namespace lochan::worker

@@ -3,7 +3,6 @@
 import json
 import socket
 import ssl
-import subprocess
 from contextlib import closing
 from dataclasses import replace
 from http.client import HTTPConnection, HTTPException
@@ -12,17 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from harness import Api, Client, Instance
-
-OTHER_LOOPBACK = "127.0.0.2"
-
-
-def make_certificate(folder, address=OTHER_LOOPBACK):
-    folder.mkdir(exist_ok=True)
-    certificate, key = folder / "certificate.pem", folder / "key.pem"
-    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"]
-    command += ["-subj", "/CN=test", "-addext", f"subjectAltName=IP:{address}", "-out", certificate, "-keyout", key]
-    subprocess.run(command, check=True, capture_output=True)
-    return certificate, key
+from harness.certificates import OTHER_LOOPBACK, make_certificate
 
 
 def public_url(instance):

@@ -86,6 +86,12 @@ def renaming(route, name):
 
 CASES = [
     Case("GET", "/healthz"),
+    Case("GET", "/readyz"),
+    Case("GET", "/openapi.json"),
+    Case("GET", "/docs"),
+    Case("GET", "/metrics"),
+    Case("GET", API + "/workers"),
+    Case("GET", API + "/scheduler"),
     Case("GET", API + "/info"),
     Case("GET", API + "/whoami"),
     # Identities
@@ -246,9 +252,20 @@ CASES = [
         {"check": "silver.built/not_null_n"},
         also=READS_ASSET | READS_ENVIRONMENT,
     ),
+    Case("POST", E + "/runs/{cancelled_run}/resume", status=202),
+    Case("GET", E + "/orphans"),
+    # Jobs
+    Case("GET", E + "/jobs"),
+    Case("GET", E + "/jobs/{job}"),
+    Case("POST", E + "/jobs/{job}/runs"),
+    Case("POST", E + "/jobs/{job}/pause"),
+    Case("POST", E + "/jobs/{job}/resume"),
+    Case("POST", E + "/jobs/{job}/notify-test", status=202),
+    Case("GET", E + "/notifications/{notification}"),
     # The worker's token never leaves the instance, so every other test is what calls these with it.
     Case("POST", API + "/workers/{new_name}/heartbeat"),
     Case("POST", API + "/workers/{new_name}/claim"),
+    Case("POST", API + "/workers/{new_name}/leave"),
     Case("POST", API + "/leases/{new_name}/resolve"),
     Case("POST", API + "/leases/{new_name}/progress"),
     Case("POST", API + "/leases/{new_name}/commit"),
@@ -263,6 +280,8 @@ class World:
         self.team = Team(instance.new_environment(unique_name("env"), folder))
         self.project = Project(self.team.admin, folder / "project")
         built = asset("SELECT 1 AS n", tests=[{"not_null": "n"}])
+        job = {"select": ["silver.built"], "schedule": {"cron": "0 0 29 2 *"}, "notify": {"webhook": "none"}}
+        self.project.write(self.project.settings(jobs={"leap": job}))
         self.deploy = self.project.deploy({"assets/silver/built.sql": built, "assets/silver/slow.sql": ENDLESS_QUERY})
         self.run = self.project.run("--select", "silver.built")
         self.service_account = self.team.person("DATA_ENGINEER", kind="SERVICE_ACCOUNT")
@@ -295,6 +314,7 @@ class Objects:
             "service_account": world.service_account.name,
             "asset": "silver.built",
             "column": "n",
+            "job": "leap",
         }
 
     def __getitem__(self, name):
@@ -385,6 +405,12 @@ class Objects:
     def endless_run(self):
         return self.team.api.call("POST", "/runs", {"repository": self["repository"], "select": ["silver.slow"]})["id"]
 
+    def cancelled_run(self):
+        return self.team.api.call("POST", self.fill("/runs/{endless_run}/cancel?wait=60"))["id"]
+
+    def notification(self):
+        return self.team.api.call("POST", self.fill("/jobs/{job}/notify-test"))["id"]
+
     def my_task_token(self):
         body = {"principal": "{me}", "environment": "{environment}", "asset_scope": ["bronze.*"], "ttl_seconds": 600}
         return self.team.root.call("POST", "/task-tokens", self.fill(body))["key_id"]
@@ -439,13 +465,13 @@ def test_every_route_has_a_case_and_a_known_right(rights):
 
 def test_few_routes_need_no_grant(rights):
     assert [route for route, right in rights.items() if right == "none"] == [
-        "GET /healthz",
+        *("GET /healthz", "GET /readyz", "GET /openapi.json", "GET /docs"),
         "GET /v1/config",
         "POST /v1/oauth/tokens",
     ]
     open_routes = {route.replace(API, "") for route, right in rights.items() if right == "any token"}
     assert open_routes == {
-        *("GET /info", "GET /whoami", "GET /environments", "GET /principals/{}/permissions"),
+        *("GET /metrics", "GET /info", "GET /whoami", "GET /environments", "GET /principals/{}/permissions"),
         *("GET /environments/{}/search", "GET /environments/{}/namespaces", "POST /environments/{}/namespaces"),
         *("GET /environments/{}/maintenance/{}", "DELETE /environments/{}", "POST /environments/{}/restore"),
         *("GET /v1/{}/namespaces", "POST /v1/{}/namespaces", "POST /v1/{}/transactions/commit"),

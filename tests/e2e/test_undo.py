@@ -1,5 +1,7 @@
 """Dropping and bringing back tables and environments, and retention."""
 
+import json
+
 import pytest
 
 from harness import Instance, wait_until
@@ -82,11 +84,12 @@ def test_unused_tables_expire_restorably_and_purged_files_go(tmp_path, bucket):
         lochan.run("table", "retention", "bronze.exempt", "--never")
         lochan.run("table", "delete", "bronze.purged", "--purge", "--yes")
         lochan.sql("FROM bronze.read")
-        instance.edit_metastore("UPDATE tables SET created_at = ?1, last_write_at = ?1", LONG_AGO)
+        instance.edit_metastore(f"UPDATE tables SET created_at = '{LONG_AGO}', last_write_at = '{LONG_AGO}'")
         assert lochan.json("env", "retention", "aging", "--days", 3, "--yes")["retention_days"] == 3
         assert len(lochan.json("table", "expiring")) == 2
 
-        instance.edit_metastore("UPDATE environments SET retention = json_set(retention, '$.set_at', ?)", LONG_AGO)
+        rule = json.dumps({"days": 3, "set_by": "admin", "set_at": LONG_AGO})
+        instance.edit_metastore(f"UPDATE environments SET retention = '{rule}' WHERE name = 'aging'")
 
         def dropped():
             return [each["name"] for each in lochan.json("table", "list", "bronze", "--dropped")]

@@ -1,6 +1,7 @@
 """Drives the built programs as a user would. Shared by the tests and the benchmarks; uses only the standard library."""
 
 from harness.client import PROGRAMS, ROOT, Client, Output
+from harness.cluster import Cluster
 from harness.http import Api, Reply
 from harness.instance import Instance
 from harness.processes import is_alive, peak_memory_bytes, wait_until
@@ -16,6 +17,7 @@ __all__ = [
     "ROOT",
     "Api",
     "Client",
+    "Cluster",
     "Group",
     "Instance",
     "Output",

@@ -8,16 +8,17 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from harness.buckets import free_port, serving
-from harness.processes import PATIENCE_SECONDS, wait_until
+from harness.processes import PATIENCE_SECONDS, children_of, is_alive, wait_until
 from harness.project import unique_name
 
 USER = "loader"
+POSTGRES_USER = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
 _DONE = "statement has ended"
 
 
@@ -105,40 +106,65 @@ def _answers(database: Database) -> bool:
         return False
 
 
-@contextmanager
-def postgres(settings: Sequence[str] = (), parent: Path | None = None) -> Iterator[Database]:
-    server = Database("postgres", free_port(), secrets.token_hex(12), "postgres")
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory(dir=None if user else parent) as name:
-        folder = Path(name)
-        (folder / "password").write_text(server.password)
-        if user:
-            shutil.chown(folder, user)
+class Postgres:
+    """A server that can be killed and started again."""
+
+    process: subprocess.Popen[bytes]
+
+    def __init__(self, folder: Path, settings: Sequence[str]) -> None:
+        self.folder, self.settings = folder, settings
+        self.database = Database("postgres", free_port(), secrets.token_hex(12), "postgres")
+        (folder / "password").write_text(self.database.password)
+        if POSTGRES_USER:
+            shutil.chown(folder, POSTGRES_USER)
         create = ["-D", "data", "-U", USER, "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale"]
         subprocess.run(
-            [program("initdb"), *create, "--no-sync"], cwd=folder, user=user, check=True, capture_output=True
+            [program("initdb"), *create, "--no-sync"], cwd=folder, user=POSTGRES_USER, check=True, capture_output=True
         )
+
+    def start(self) -> None:
         usual = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "timezone=Asia/Kolkata"]
-        command = [
-            program("postgres"),
-            "-D",
-            "data",
-            "-p",
-            str(server.port),
-            *(f"--{each}" for each in [*usual, *settings]),
-        ]
-        with (
-            (folder / "log").open("wb") as log,
-            subprocess.Popen(command, cwd=folder, user=user, stderr=log) as process,
-        ):
-            try:
-                wait_until(lambda: process.poll() is not None or _answers(server), "PostgreSQL answers")
-                if process.poll() is not None:
-                    raise RuntimeError((folder / "log").read_text())
-                yield server
-            finally:
-                process.send_signal(signal.SIGQUIT)
-                process.wait(PATIENCE_SECONDS)
+        command = [program("postgres"), "-D", "data", "-p", str(self.database.port)]
+        command += [f"--{each}" for each in [*usual, *self.settings]]
+        with (self.folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(command, cwd=self.folder, user=POSTGRES_USER, stderr=log)
+        wait_until(lambda: self.process.poll() is not None or _answers(self.database), "PostgreSQL answers")
+        if self.process.poll() is not None:
+            raise RuntimeError((self.folder / "log").read_text()[-4000:])
+
+    def send(self, number: signal.Signals) -> list[int]:
+        """Signals all its processes, and returns their ids."""
+        self.process.send_signal(signal.SIGSTOP)  # So that it starts no more.
+        children = children_of(self.process.pid)
+        for pid in children:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+        self.process.send_signal(number)
+        return children
+
+    def kill(self) -> None:
+        children = self.send(signal.SIGKILL)
+        self.process.wait()
+        wait_until(lambda: not any(map(is_alive, children)), "PostgreSQL has gone")
+
+
+@contextmanager
+def postgres_process(settings: Sequence[str] = (), parent: Path | None = None) -> Iterator[Postgres]:
+    with tempfile.TemporaryDirectory(dir=None if POSTGRES_USER else parent) as folder:
+        server = Postgres(Path(folder), settings)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.send(signal.SIGCONT)
+            server.process.send_signal(signal.SIGQUIT)
+            server.process.wait(PATIENCE_SECONDS)
+
+
+@contextmanager
+def postgres(settings: Sequence[str] = (), parent: Path | None = None) -> Iterator[Database]:
+    with postgres_process(settings, parent) as server:
+        yield server.database
 
 
 @contextmanager

@@ -1,14 +1,15 @@
 """An HTTP proxy on loopback that fails some requests and loses some replies."""
 
 import random
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Literal
 from urllib.parse import urlsplit
+
+from harness.receiver import running
 
 type Fault = Literal["refuse", "drop request", "drop reply", "cut reply"] | None
 FAULTS: tuple[Fault, ...] = ("refuse", "drop request", "drop reply", "cut reply")
@@ -74,11 +75,5 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-@contextmanager
-def proxy_for(target: str) -> Iterator[Proxy]:
-    with Proxy(target) as proxy:
-        threading.Thread(target=proxy.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
-        try:
-            yield proxy
-        finally:
-            proxy.shutdown()
+def proxy_for(target: str) -> AbstractContextManager[Proxy]:
+    return running(Proxy(target))

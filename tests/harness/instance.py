@@ -5,85 +5,38 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from harness.buckets import Bucket
 from harness.client import Client, Word
+from harness.databases import Database
 from harness.http import Api
 from harness.processes import PATIENCE_SECONDS, children_of, is_alive, wait_until
 
 
-class Instance:
-    """Runs while its `with` block does. `settings` are variables without their `LOCHAN_`."""
+class Lochan:
+    """What a local instance and a cluster have in common."""
 
-    process: subprocess.Popen[bytes]
+    # If set, each new instance keeps its metastore in a new database of this server.
+    postgres: ClassVar[Database | None] = None
 
-    def __init__(self, folder: Path, repositories: Path | None = None, **settings: str | int) -> None:
+    def __init__(self, folder: Path, repositories: Path | None, settings: dict[str, str | int]) -> None:
         self.folder = folder
         self.data = folder / "instance"
         self.log = folder / "instance.log"
-        self.client = Client(folder / "home")  # Has the profile `local` once the instance has started.
+        self.client = Client(folder / "home")  # Is signed in once the instance has started.
         self.settings = {"REPO_ROOTS": json.dumps([str(repositories or folder)]), **settings}
-        self.options: Sequence[Word] = ()
+        self.database = self.postgres.new() if self.postgres else None
         self.url = ""
 
-    def with_options(self, *options: Word) -> Self:
-        """Sets further options of `lochan server start`."""
-        self.options = options
-        return self
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def start(self) -> None:
-        variables = self.client.variables | {f"LOCHAN_{name}": str(value) for name, value in self.settings.items()}
-        command = self.client.command("server", "start", "--data-dir", self.data, "--port", 0, *self.options)
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=variables)
-        try:
-            self.url = wait_until(self._announced_url, "the instance answers")
-        except BaseException:
-            self.kill()
-            raise
-
-    def _announced_url(self) -> str | None:
-        if self.process.poll() is not None:
-            raise RuntimeError(f"the instance exited with {self.process.returncode}:\n{self.log.read_text()}")
-        try:
-            address = json.loads((self.data / "instance.json").read_text())
-        except FileNotFoundError:
-            return None
-        # A killed instance leaves its file behind.
-        return str(address["url"]) if address["pid"] == self.process.pid else None
-
-    def stop(self) -> int:
-        self.process.terminate()
-        try:
-            return self.process.wait(PATIENCE_SECONDS)
-        finally:
-            self.process.kill()
-
-    def kill(self) -> None:
-        """`kill -9` of the server alone; its workers must follow by themselves."""
-        workers = children_of(self.process.pid)
-        self.process.kill()
-        self.process.wait()
-        wait_until(lambda: not any(map(is_alive, workers)), "the worker has followed the server")
-
-    def edit_metastore(self, sql: str, *values: str) -> None:
-        """For what only the passing of days would bring about."""
+    def edit_metastore(self, sql: str) -> None:
+        """For what only the passing of time would bring about."""
+        if self.database:
+            self.database.run(f"SET search_path = lochan; {sql}")
+            return
         # In a process of its own: once PyArrow has loaded the system's C++ library, the toolchain's SQLite cannot load.
-        script = "import sqlite3, sys\n"
-        script += "sqlite3.connect(sys.argv[1], 60, autocommit=True).execute(sys.argv[2], sys.argv[3:])"
-        subprocess.run([sys.executable, "-c", script, self.data / "lochan.db", sql, *values], check=True)
-
-    def worker_pid(self) -> int:
-        (pid,) = wait_until(lambda: children_of(self.process.pid), "there is a worker")
-        return pid
+        script = "import sqlite3, sys\nsqlite3.connect(sys.argv[1], 60, autocommit=True).executescript(sys.argv[2])"
+        subprocess.run([sys.executable, "-c", script, self.data / "lochan.db", sql], check=True)
 
     @property
     def token(self) -> str:
@@ -105,3 +58,68 @@ class Instance:
         client = Client(folder / ("home" if folder != self.folder else f"home-{name}"))
         client.run("login", "--url", self.url, "--token-stdin", "--env", name, stdin=self.token)
         return client
+
+
+class Instance(Lochan):
+    """Runs while its `with` block does. `settings` are variables without their `LOCHAN_`."""
+
+    process: subprocess.Popen[bytes]
+
+    def __init__(self, folder: Path, repositories: Path | None = None, **settings: str | int) -> None:
+        super().__init__(folder, repositories, settings)
+        self.options: Sequence[Word] = ()
+        self.launcher: Sequence[str | Path] = ()  # A command that becomes the one after it.
+
+    def with_options(self, *options: Word) -> Self:
+        """Sets further options of `lochan server start`."""
+        self.options = options
+        return self
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        variables = self.client.variables | {f"LOCHAN_{name}": str(value) for name, value in self.settings.items()}
+        command = self.client.command("server", "start", "--data-dir", self.data, "--port", 0, *self.options)
+        command += ["--database-url", self.database.url] if self.database else []
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*self.launcher, *command], stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=variables
+            )
+        try:
+            self.url = wait_until(self._announced_url, "the instance answers")
+        except BaseException:
+            self.kill()
+            raise
+
+    def _announced_url(self) -> str | None:
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the instance exited with {self.process.returncode}:\n{self.log.read_text()}")
+        try:
+            address = json.loads(Path(f"/proc/{self.process.pid}/root{self.data}/instance.json").read_text())
+        except (FileNotFoundError, PermissionError):
+            return None
+        # A killed instance leaves its file behind.
+        return str(address["url"]) if address["pid"] == self.process.pid else None
+
+    def stop(self) -> int:
+        self.process.terminate()
+        try:
+            return self.process.wait(PATIENCE_SECONDS)
+        finally:
+            self.process.kill()
+
+    def kill(self) -> None:
+        """`kill -9` of the server alone; its workers must follow by themselves."""
+        workers = children_of(self.process.pid)
+        self.process.kill()
+        self.process.wait()
+        wait_until(lambda: not any(map(is_alive, workers)), "the worker has followed the server")
+
+    def worker_pid(self) -> int:
+        (pid,) = wait_until(lambda: children_of(self.process.pid), "there is a worker")
+        return pid

@@ -53,6 +53,10 @@ class Project:
             self._is_registered = True
         return self.git("rev-parse", "HEAD")
 
+    def settings(self, **keys: object) -> dict[str, str]:
+        """A project file with these keys, as `write` takes it."""
+        return {"lochan.yaml": json.dumps({"repo": self.name, **keys})}
+
     def deploy(self, files: Mapping[str, str] | None = None) -> Any:
         self.commit(files)
         return self.client.json("deploy", self.name)

@@ -29,6 +29,29 @@ void deploy(Context& context) {
   }
 }
 
+void roll_back(Context& context) {
+  Json content = context.body();
+  content.update({{"repository", context.repository()}, {"kind", "rollback"}});
+  Waiter waiter(context);
+  const Json ended = waiter.finish(deploy_work, waiter.start("E/deploys", content));
+  if (!report_deploy(context, ended)) return;
+  context.show(ended);
+  if (!context.is_json)
+    note("Next", std::format("No table has changed yet. Rebuild them with `{}`.",
+                             context.command_line("run " + shell_word(context.repository()))));
+}
+
+void list_orphans(Context& context) {
+  const Json found = context.get(context.path("E/orphans"));
+  if (context.is_json) {
+    print_json(found);
+    return;
+  }
+  context.show_list(list_of(found, "orphans"));
+  if (const auto hidden = optional_integer(found, "hidden").value_or(0); hidden > 0)
+    print_line(std::format("Not shown: {} that you may not read.", counted(hidden, "table")));
+}
+
 void show_deploy(Context& context) {
   const Json deploy = context.get(context.path("E/deploys/{id}"));
   context.show(deploy);
@@ -120,6 +143,21 @@ Commands deploy_commands() {
        .columns = outcome,
        .run = deploy},
 
+      {.words = "rollback",
+       .summary = "Make a version that was deployed before the current one again.",
+       .details = "It needs neither git nor a worker, and changes no table.",
+       .options = {repository_argument(), option("--to", "SHA", "That version's full SHA.").sent_as("to_sha"),
+                   flag("--to-previous", "The last version before the current one.").sent_as("to_previous"),
+                   timeout_option(), env_option()},
+       .alternatives = {{.names = "--to|--to-previous"}},
+       .columns = outcome,
+       .run = roll_back},
+      {.words = "orphans",
+       .summary = "List tables that a project built and no deployment builds now.",
+       .details = "They stay until you delete them.",
+       .options = {env_option()},
+       .columns = {column("repository"), column("table")},
+       .run = list_orphans},
       {.words = "deploys", .summary = "Look at the history of deploys."},
       {.words = "deploys list",
        .summary = "List deploys, newest first.",

@@ -1,13 +1,12 @@
-#include <fcntl.h>
 
 #include <algorithm>
 #include <format>
-#include <ranges>
 
 #include "base/file.h"
 #include "base/json.h"
 #include "base/names.h"
 #include "cli/context.h"
+#include "cli/new_files.h"
 #include "cli/projects.h"
 #include "cli/terminal.h"
 #include "project/scaffold.h"
@@ -29,49 +28,6 @@ bool targets_remote_instance(Context& context) {
   }
 }
 
-void check_nothing_is_in_the_way(const fs::path& root, const std::vector<project::SourceFile>& files) {
-  const auto refusal = [](const fs::path& path, std::string_view problem) {
-    return Error(ErrorKind::invalid,
-                 std::format("Nothing was written: {} {}.", path.lexically_normal().string(), problem),
-                 "Choose another folder.");
-  };
-  if (!fs::exists(root)) return;
-  if (!fs::is_directory(root)) throw refusal(root, "is not a folder");
-  for (const auto& entry : fs::directory_iterator(root)) {
-    if (project::is_settings_file(entry.path().filename().native())) throw refusal(entry.path(), "exists already");
-  }
-  for (const project::SourceFile& file : files) {
-    fs::path folder = root;
-    for (const fs::path& level : fs::path(file.path).parent_path()) {
-      folder /= level;
-      if (fs::is_symlink(folder)) throw refusal(folder, "is a symbolic link");
-      if (fs::exists(folder) && !fs::is_directory(folder)) throw refusal(folder, "is not a folder");
-    }
-    if (fs::exists(fs::symlink_status(root / file.path))) throw refusal(root / file.path, "exists already");
-  }
-}
-
-// All of them or none.
-void write_new_files(const fs::path& root, const std::vector<project::SourceFile>& files) {
-  std::vector<fs::path> created;
-  try {
-    for (const project::SourceFile& file : files) {
-      fs::path folder;
-      for (const fs::path& level : (root / file.path).parent_path()) {
-        folder /= level;
-        if (fs::create_directory(folder)) created.push_back(folder);
-      }
-      File target(root / file.path, O_WRONLY | O_CREAT | O_EXCL, 0666);
-      created.push_back(root / file.path);
-      target.write(file.content);
-    }
-  } catch (...) {
-    std::error_code ignored;
-    for (const fs::path& path : std::views::reverse(created)) fs::remove(path, ignored);
-    throw;
-  }
-}
-
 void init(Context& context) {
   if (context.has("--sample") && context.has("--no-sample")) throw usage_error("Give either --sample or --no-sample.");
   const fs::path root = context.text("dir");
@@ -84,7 +40,12 @@ void init(Context& context) {
   const bool with_sample =
       context.has("--sample") || (!context.has("--no-sample") && !targets_remote_instance(context));
   const auto files = project::scaffold(repository, with_sample);
-  check_nothing_is_in_the_way(root, files);
+  if (fs::is_directory(root)) {
+    for (const auto& entry : fs::directory_iterator(root)) {
+      if (project::is_settings_file(entry.path().filename().native()))
+        throw nothing_written(entry.path(), "exists already");
+    }
+  }
   write_new_files(root, files);
 
   Json paths = Json::array();

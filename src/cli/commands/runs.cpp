@@ -22,12 +22,7 @@ constexpr WorkKind build_run_work{
 void start_run(Context& context, Waiter& waiter, const WorkKind& kind, const Json& content) {
   if (interrupted()) throw interruption();
   const Json run = context.call("POST", context.path("E/runs"), content);
-  if (context.has("--no-wait")) {
-    context.show_id(run);
-    return;
-  }
-  note(std::format("Run {}", text_of(run, "id")));
-  report_run(context, follow_run(context, waiter, kind, run));
+  attend_run(context, waiter, kind, run);
 }
 
 void run_deployed(Context& context) {
@@ -90,6 +85,11 @@ void show_run(Context& context) {
   hint_at_bad_rows(context, run);
 }
 
+void resume_run(Context& context) {
+  Waiter waiter(context);
+  attend_run(context, waiter, run_work, context.call("POST", context.path("E/runs/{id}/resume"), Json::object()));
+}
+
 void cancel_run(Context& context) {
   const Json run = context.call("POST", context.path("E/runs/{id}/cancel"), Json::object());
   if (context.is_json) {
@@ -114,6 +114,8 @@ Json selection_of(const Json& run) {
   for (const char* direction : {"upstream", "downstream"}) {
     if (flag_of(selection, direction)) parts.push_back(std::format("with {}", direction));
   }
+  if (flag_of(selection, "full_refresh")) parts.push_back("full refresh");
+  if (selection.contains("restate_from")) parts.push_back("restated from " + text_of(selection, "restate_from"));
   return parts;
 }
 
@@ -122,10 +124,15 @@ Json cancel_state_of(const Json& run) { return flag_of(run, "cancel_requested") 
 Json short_run_id(const Json& check) { return text_or(check, "run_id").substr(0, 8); }
 
 Commands starting_commands() {
+  const Alternatives rebuilding{.names = "--full-refresh|--restate-from", .needs_one = false};
   const Options options{
       option("--select", "GLOB", "Only assets with such a name, as in `'silver.*'`.").repeatable().sent_as("select"),
       flag("--upstream", "Add the assets that the selected ones depend on.").sent_as("upstream"),
       flag("--downstream", "Add the assets that depend on the selected ones.").sent_as("downstream"),
+      flag("--full-refresh", "Build append and merge assets and sources anew, from all their rows.")
+          .sent_as("full_refresh"),
+      option("--restate-from", "VALUE", "Build again the rows whose watermark is this or more.")
+          .sent_as("restate_from"),
       flag("--no-wait", "Print the run's id and return."),
       timeout_option(),
       env_option()};
@@ -135,11 +142,13 @@ Commands starting_commands() {
        .details = "It runs as you, and the deployed version stays as it is. Ctrl-C cancels the run.",
        .options = Options{argument("dir", "The project's folder, or one inside it.").defaults_to(".")} + options +
                   break_glass_options(),
+       .alternatives = {rebuilding},
        .run = build},
       {.words = "run",
        .summary = "Build and check the tables of the deployed version.",
        .details = "Ctrl-C ends the waiting, not the run.",
        .options = Options{repository_argument()} + options,
+       .alternatives = {rebuilding},
        .run = run_deployed},
   };
 }
@@ -147,7 +156,7 @@ Commands starting_commands() {
 Commands history_commands() {
   const Option id = argument("id", "The run's id.");
   return {
-      {.words = "runs", .summary = "Inspect and cancel runs."},
+      {.words = "runs", .summary = "Inspect, cancel and resume runs."},
       {.words = "runs list",
        .summary = "List runs, newest first.",
        .options = {option("--repo", "REPO", "Only this repository's.").sent_as("repository"),
@@ -175,16 +184,22 @@ Commands history_commands() {
        .columns = {column("id", Style::whole), column("repository"), column("status", Style::status),
                    column("cancel_requested").from(cancel_state_of).if_any(), column("kind"),
                    column("selection").from(selection_of).if_any(), column("job").if_any(), column("trigger").if_any(),
-                   column("triggered_by", Style::whole).if_any(), column("run_as", Style::whole).if_any(),
-                   column("project_version_id", Style::whole), column("commit_sha", Style::whole).if_any(),
-                   column("created_at", Style::time), column("duration", Style::span).from(duration_of).if_any(),
-                   column("error_message").if_any()},
+                   column("scheduled_for", Style::time).if_any(), column("missed", Style::count).if_any(),
+                   column("resumed_from_run_id", Style::whole).if_any(), column("triggered_by", Style::whole).if_any(),
+                   column("run_as", Style::whole).if_any(), column("project_version_id", Style::whole),
+                   column("commit_sha", Style::whole).if_any(), column("created_at", Style::time),
+                   column("duration", Style::span).from(duration_of).if_any(), column("error_message").if_any()},
        .run = show_run},
       {.words = "runs logs",
        .summary = "Print the logs of a run's tasks.",
        .options = {id, option("--task", "ASSET", "Only this task's."),
                    flag("--follow", "Keep printing until the run or the task ends."), env_option()},
        .run = show_run_logs},
+      {.words = "runs resume",
+       .summary = "Start a new run of the tasks that did not succeed.",
+       .details = "The same version must still be deployed.",
+       .options = {id, flag("--no-wait", "Print the new run's id and return."), timeout_option(), env_option()},
+       .run = resume_run},
       {.words = "runs cancel", .summary = "Cancel a run.", .options = {id, env_option()}, .run = cancel_run},
   };
 }

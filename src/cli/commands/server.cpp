@@ -78,7 +78,7 @@ void start(Context& context) {
   context.check_together("--tls-cert", "--tls-key", "--tls-cert chain.pem --tls-key key.pem");
 
   std::vector<std::string> words{"local", "--data-dir", instance_of(context).folder, "--port", context.text("--port")};
-  for (const char* name : {"--host", "--tls-cert", "--tls-key"}) {
+  for (const char* name : {"--host", "--tls-cert", "--tls-key", "--database-url"}) {
     if (context.has(name)) words.insert(words.end(), {name, context.text(name)});
   }
   if (context.has("--log-requests")) words.emplace_back("--log-requests");
@@ -163,8 +163,10 @@ void reset(Context& context) {
 Commands server_commands() {
   const Option local = flag("--local", "Act on the local instance, which is the default.");
   const Option folder = option("--data-dir", "DIR", "The data folder, if not `$XDG_DATA_HOME/lochan/local`.");
+  const Option database =
+      option("--database-url", "URL", "A PostgreSQL metastore; by default `$LOCHAN_DATABASE__URL`, if that is set.");
   return {
-      {.words = "server", .summary = "Run an instance on this machine."},
+      {.words = "server", .summary = "Run an instance on this machine, and back one up."},
       {.words = "server start",
        .summary = "Run a local instance until Ctrl-C.",
        .details = "The first start creates the administrator, the environment dev and the profile local.",
@@ -173,6 +175,7 @@ Commands server_commands() {
                    option("--host", "ADDRESS", "The address to listen on, if not 127.0.0.1."),
                    option("--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain."),
                    option("--tls-key", "FILE", "The certificate's PEM private key."),
+                   option("--database-url", "URL", "Keep the metastore in this PostgreSQL database."),
                    flag("--log-requests", "Log each request."), local},
        .run = start},
       {.words = "server status",
@@ -186,6 +189,18 @@ Commands server_commands() {
        .summary = "Ask the local instance to stop, and wait up to 30 seconds.",
        .options = {folder},
        .run = stop},
+      {.words = "server backup",
+       .summary = "Copy the metastore to a file, also while it is in use.",
+       .details = "Table files and the master key are not in it.",
+       .options = {argument("file", "The new file."), folder, database},
+       .alternatives = {{.names = "--data-dir|--database-url", .needs_one = false}},
+       .run = run_standalone},
+      {.words = "server restore",
+       .summary = "Fill a new metastore from a backup.",
+       .details = "It may be of the other kind, SQLite or PostgreSQL. Nothing is overwritten.",
+       .options = {argument("file", "The backup."), folder, database},
+       .alternatives = {{.names = "--data-dir|--database-url", .needs_one = false}},
+       .run = run_standalone},
       {.words = "server reset",
        .summary = "Delete the local instance's database, table files and secrets key.",
        .details = "The instance must be stopped. Other files in the data folder stay.",

@@ -8,13 +8,6 @@
 namespace lochan::cli {
 namespace {
 
-void run_standalone(Context& context) {
-  std::vector<std::string> words{"standalone"};
-  words.insert(words.end(), context.typed.begin(), context.typed.end());
-  if (!context.standalone) run_daemon(std::move(words));
-  context.standalone(context);
-}
-
 Option auth_file_option() { return option("--auth_file", "PATH", "The JSON file of credentials.").also("-a"); }
 Option log_database_option() {
   return option("--log_db_auth_id", "ID", "Its entry for the log database.").also("--lxdb_auth_id");

@@ -28,6 +28,9 @@ class Chunks : public Rows {
   dd::vector<dd::LogicalType> types;
 };
 
+// The condition on the rows that are wanted again. `type` is that of the watermark in its table.
+std::string is_restated(const Watermark& watermark, const dd::LogicalType& type);
+
 // The query, kept to the rows above the watermark. See Session::query_above.
 dd::unique_ptr<dd::SelectStatement> rows_above(SessionState& session, std::string_view sql, const Watermark& watermark,
                                                std::string& bound);

@@ -5,7 +5,8 @@
 #include "engine/duck/lake_catalog.h"
 #include "engine/duck/write_statement.h"
 
-// The queries behind `write: merge` and `write: history`. The asset's SQL is put in as a tree, never as text.
+// The queries behind `write: merge` and `write: history`, and restatements. The asset's SQL is put in as a tree, never
+// as text.
 namespace lochan::engine {
 namespace {
 
@@ -24,20 +25,24 @@ std::string listed(const std::vector<std::string>& names, std::string_view patte
 
 std::string failure(std::string_view message) { return std::format("error({})", sql_literal(message)); }
 
-// The result in the table's types, failing on a key that is missing or repeated. No message quotes a value.
-std::string checked_result(const std::vector<iceberg::Field>& fields, const KeyedWrite& write,
-                           const std::string& extra) {
+std::string cast_columns(const std::vector<iceberg::Field>& fields) {
   std::vector<std::string> casts;
   casts.reserve(fields.size());
   for (const iceberg::Field& field : fields) {
     casts.push_back(
         std::format("CAST({0} AS {1}) AS {0}", sql_identifier(field.name), duckdb_type(field.type).ToString()));
   }
+  return join(casts, ", ");
+}
+
+// The result in the table's types, failing on a key that is missing or repeated. No message quotes a value.
+std::string checked_result(const std::vector<iceberg::Field>& fields, const KeyedWrite& write,
+                           const std::string& extra) {
   const std::string key = join(write.key, ", ");
   return std::format(
       "SELECT *, TRUE AS __lochan_present FROM (SELECT {}{} FROM __lochan_result) "
       "QUALIFY CASE WHEN {} THEN {} WHEN count(*) OVER (PARTITION BY {}) > 1 THEN {} ELSE TRUE END",
-      join(casts, ", "), extra, listed(write.key, "{0} IS NULL", " OR "),
+      cast_columns(fields), extra, listed(write.key, "{0} IS NULL", " OR "),
       failure(std::format("A row of the result has NULL in its key ({}). Leave such rows out.", key)),
       listed(write.key, "{0}"),
       failure(std::format("Two rows of the result have the same key ({}). Keep one for each.", key)));
@@ -56,6 +61,14 @@ std::string merge_sql(const std::vector<iceberg::Field>& fields, const KeyedWrit
       "SELECT t.{}, t.{}, row_number() OVER (PARTITION BY {}) = 1, {} FROM ({}) AS s LEFT JOIN {} AS t ON {}",
       file_column, position_column, listed(write.key, "s.{0}"), listed(names_of(fields), "s.{0}"),
       checked_result(fields, write, ""), written_table().sql(), listed(write.key, "s.{0} = t.{0}", " AND "));
+}
+
+std::string restate_sql(const std::vector<iceberg::Field>& fields, const Watermark& watermark) {
+  const iceberg::Schema schema{.fields = fields};
+  return std::format(
+      "SELECT {}, {}, FALSE, {} FROM {} WHERE {} UNION ALL SELECT NULL, NULL, TRUE, {} FROM __lochan_result",
+      file_column, position_column, listed(names_of(fields), "NULL AS {0}"), written_table().sql(),
+      is_restated(watermark, duckdb_type(schema.find(watermark.column)->type)), cast_columns(fields));
 }
 
 // A version starts no earlier than the one before it, so that versions of a key never overlap.
@@ -108,9 +121,13 @@ std::unique_ptr<Rows> Session::query_by_key(std::string_view sql, Relation targe
                                             std::string& bound) {
   return state_->guard([&] {
     dd::Parser parser;
-    parser.ParseQuery(
-        std::format("WITH __lochan_result AS (SELECT 1) FROM ({})",
-                    write.version_key.empty() ? merge_sql(target.fields, write) : history_sql(target.fields, write)));
+    std::string changes;
+    if (write.key.empty() && write.watermark) {
+      changes = restate_sql(target.fields, *write.watermark);
+    } else {
+      changes = write.version_key.empty() ? merge_sql(target.fields, write) : history_sql(target.fields, write);
+    }
+    parser.ParseQuery(std::format("WITH __lochan_result AS (SELECT 1) FROM ({})", changes));
     auto statement = std::move(parser.statements.front());
     statement->Cast<dd::SelectStatement>().node->cte_map.map["__lochan_result"]->query =
         write.watermark ? rows_above(*state_, sql, *write.watermark, bound) : parse_query(sql);

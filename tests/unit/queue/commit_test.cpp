@@ -26,7 +26,7 @@ class CommitTest : public testing::Test {
       actor.environment = catalog::require_environment(t, actor.caller, "dev");
     });
     catalog::create_empty_table(lake, actor, name, Json::parse(R"({"schema": [{"name": "n", "type": "long"}]})"));
-    dispatcher.heartbeat("worker", 2, {}, {});
+    dispatcher.heartbeat("worker", {{"slots", 2}, {"kept_slots", 0}, {"takes", "all"}}, {});
   }
 
   struct Append {
@@ -71,7 +71,7 @@ class CommitTest : public testing::Test {
   access::MasterKey key{access::MasterKey::generate()};
   catalog::Lake lake{metastore, mounts, key};
   Queries queries{settings, {.store = lake.store, .root = folder.uri() + "/scratch"}};
-  Dispatcher dispatcher{lake, {{WorkKind::query, &queries}}};
+  Dispatcher dispatcher{lake, settings, {{WorkKind::query, &queries}}};
   iceberg::ManifestCache manifests;
   catalog::Actor actor;
   TableName name{.namespace_path = "bronze", .name = "t"};
@@ -88,7 +88,7 @@ TEST_F(CommitTest, ACommitWhoseAnswerWasLostIsNotAppliedTwice) {
 
 TEST_F(CommitTest, ALostWorkerCommitsAndClaimsNothing) {
   const Append append = begin_append(0);
-  dispatcher.lose_workers_silent_since(iso_in(Seconds(1)));
+  metastore.write([&](Transaction& t) { dispatcher.lose_workers_silent_since(t, iso_in(Seconds(1))); });
   EXPECT_THAT([&] { dispatcher.finish(append.lease, append.report); }, fails_with(ErrorKind::lease_lost));
   EXPECT_THAT([&] { dispatcher.claim("worker", 1, {}, [] { return false; }); }, fails_with(ErrorKind::lease_lost));
   EXPECT_EQ(table()["row_count"], 0);

@@ -1,0 +1,109 @@
+#include "metastore/backup.h"
+
+#include <fcntl.h>
+
+#include <format>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/ids.h"
+#include "metastore/metastore.h"
+#include "metastore/migrations.h"
+
+namespace lochan::metastore {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The migrations that it has had, from within a transaction.
+std::span<const std::string_view> migrations_of(Connection& source, std::string_view name) {
+  std::int64_t number = 0;
+  try {
+    number = integer_of(Transaction(source).row("SELECT max(number) AS number FROM migrations"), "number");
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::unreachable || error.kind() == ErrorKind::storage) throw;
+    throw Error(ErrorKind::invalid, std::format("{} holds no metastore of Lochan.", name));
+  }
+  if (number <= std::ssize(migrations())) return migrations().first(number);
+  throw Error(ErrorKind::conflict, std::format("{} comes from a later release.", name), "Use that release.");
+}
+
+// In the order of their creation, which puts each after those that it refers to.
+std::vector<std::string> tables_of(Connection& sqlite) {
+  return Transaction(sqlite).texts(
+      "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'migrations' AND name NOT LIKE 'sqlite%' ORDER "
+      "BY rowid");
+}
+
+std::int64_t copy_tables(Connection& source, Connection& target, const std::vector<std::string>& tables) {
+  Transaction writing(target);
+  std::int64_t count = 0;
+  for (const std::string& table : tables) {
+    writing.execute("DELETE FROM " + table);  // A migration may have put a row there.
+    bool has_sequence = false;
+    source.scan("SELECT * FROM " + table, [&](const Json& row) {
+      writing.insert(table, row);
+      has_sequence = row.contains("seq");
+      ++count;
+    });
+    if (has_sequence) target.resume_sequence(table);
+  }
+  return count;
+}
+
+}  // namespace
+
+std::int64_t back_up(const Database& source, const fs::path& file) {
+  if (fs::exists(fs::symlink_status(file)))
+    throw Error(ErrorKind::invalid, std::format("{} exists already.", file.string()), "Name a new file.");
+  if (!source.is_postgres() && !fs::exists(source.file()))
+    throw Error(ErrorKind::not_found, std::format("There is no metastore {}.", source.file().string()),
+                "Check --data-dir.");
+  const auto reader = source.connect();
+  reader->begin_read();
+  const auto scripts = migrations_of(*reader, "The database");
+  const fs::path partial = std::format("{}.{}.partial", file.string(), new_id().substr(0, 8));
+  std::int64_t count = 0;
+  try {
+    std::ignore = File(partial, O_WRONLY | O_CREAT | O_EXCL);
+    auto writer = connect_to_sqlite(partial);
+    writer->run_script("PRAGMA journal_mode = DELETE");  // So that the one file is all.
+    writer->begin_write(true);
+    migrate(*writer, scripts);
+    count = copy_tables(*reader, *writer, tables_of(*writer));
+    writer->commit({});
+    writer.reset();
+    fs::rename(partial, file);
+  } catch (...) {
+    fs::remove(partial);
+    throw;
+  }
+  sync_folder(fs::absolute(file).parent_path());
+  return count;
+}
+
+std::int64_t restore(const fs::path& file, const Database& target) {
+  if (!fs::is_regular_file(file)) throw Error(ErrorKind::not_found, std::format("There is no file {}.", file.string()));
+  const auto reader = open_sqlite_backup(file);
+  reader->begin_read();
+  const auto scripts = migrations_of(*reader, file.native());
+  const auto writer = target.connect();
+  writer->begin_write(true);
+  Transaction writing(*writer);
+  if (applied_migrations(*writer) > 0) {
+    throw Error(ErrorKind::conflict, "Nothing was restored: there is a metastore there already.",
+                "Restore into a new database or data folder, before any server starts on it.");
+  }
+  migrate(*writer, scripts);
+  const std::int64_t count = copy_tables(*reader, *writer, tables_of(*reader));
+  migrate(*writer, migrations());
+  // Results stay behind, and the workers that held leases belong to another history.
+  writing.execute("UPDATE queries SET has_result = FALSE WHERE has_result");
+  writing.execute("UPDATE workers SET lost_at = ?1 WHERE lost_at IS NULL", {iso_now()});
+  writing.execute("UPDATE work SET lease = 'void ' || lease WHERE lease IS NOT NULL");
+  writing.execute("UPDATE scheduler SET holder = NULL");
+  writer->commit({});
+  return count;
+}
+
+}  // namespace lochan::metastore
