@@ -119,7 +119,7 @@ def team(lochan):
 @pytest.fixture
 def own_instance(tmp_path):
     """An instance that the test may stop, kill and start again."""
-    with Instance(tmp_path, WORKER__SLOTS=SLOTS) as own:
+    with Instance(tmp_path, WORKER__SLOTS=SLOTS, **ALL_SLOTS) as own:
         yield own
 
 

@@ -34,8 +34,7 @@ void report_copy(const cli::Context& context, std::string_view verb, std::int64_
 
 void run_backup(cli::Context& context) {
   const std::string url = chosen_url(context);
-  const auto source =
-      url.empty() ? protocol::LocalInstance{chosen_folder(context)}.database() : metastore::Database::from_url(url);
+  const auto source = url.empty() ? own_database({chosen_folder(context)}) : metastore::Database::from_url(url);
   report_copy(context, "Saved", metastore::back_up(source, context.text("file")),
               "Copy each environment's storage too, and keep the master key. Neither is in this file.");
 }
@@ -43,7 +42,7 @@ void run_backup(cli::Context& context) {
 void run_restore(cli::Context& context) {
   const std::string url = chosen_url(context);
   const auto target =
-      url.empty() ? prepare_folder(chosen_folder(context)).database() : metastore::Database::from_url(url);
+      url.empty() ? own_database(prepare_folder(chosen_folder(context))) : metastore::Database::from_url(url);
   report_copy(context, "Restored", metastore::restore(context.text("file"), target),
               "Start the instance with its earlier master key, and with its storage at the same paths.");
 }

@@ -103,6 +103,14 @@ LocalInstance prepare_folder(const fs::path& given) {
   return instance;
 }
 
+// A stale metastore would have the files of newer commits deleted as strays.
+metastore::Database own_database(const LocalInstance& instance) {
+  if (!fs::exists(instance.postgres_marker())) return instance.database();
+  throw Error(ErrorKind::usage,
+              std::format("The instance in {} keeps its metastore in PostgreSQL.", instance.folder.string()),
+              "Name that database with --database-url.");
+}
+
 void run_local(const LocalOptions& options) {
   block_supervised_signals();
   Settings settings = Settings::from_variables();
@@ -113,11 +121,13 @@ void run_local(const LocalOptions& options) {
   take_lock(lock, instance);
   fs::remove(instance.address());
 
-  metastore::Metastore metastore(options.database_url.empty() ? instance.database()
-                                                              : metastore::Database::from_url(options.database_url));
+  const auto database =
+      options.database_url.empty() ? own_database(instance) : metastore::Database::from_url(options.database_url);
+  metastore::Metastore metastore(database);
   server::Services services(settings, metastore, "file://" + instance.scratch().string(), to_hex(random_bytes(32)),
                             load_master_key(instance));
   metastore.write([&](Transaction& transaction) { server::clear_scheduler_lease(transaction, settings); });
+  if (database.is_postgres()) replace_file(instance.postgres_marker(), {});
   services.dispatcher.recover();
   services.scratch.store.discard_below(services.scratch.transient());
   const fs::path spill_folder = instance.scratch() / "spill";

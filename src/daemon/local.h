@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include "metastore/connection.h"
 #include "protocol/local_instance.h"
 #include "server/http.h"
 
@@ -19,6 +20,9 @@ struct LocalOptions {
 
 // Makes the folder a data folder if it is new or empty. Throws `usage` if it cannot be one.
 protocol::LocalInstance prepare_folder(const std::filesystem::path& given);
+
+// Its SQLite metastore. Throws `usage` if it has moved to PostgreSQL.
+metastore::Database own_database(const protocol::LocalInstance& instance);
 
 // Runs a server and its worker on this machine until told to stop. Throws `usage` if the folder or port cannot be used,
 // and `config` or `storage` if the instance cannot be prepared.

@@ -20,6 +20,8 @@ struct LocalInstance {
   [[nodiscard]] std::filesystem::path address() const { return folder / "instance.json"; }
   // With SQLite's -wal and -shm files beside it.
   [[nodiscard]] std::filesystem::path database() const { return folder / "lochan.db"; }
+  // Says that `database` is absent or stale.
+  [[nodiscard]] std::filesystem::path postgres_marker() const { return folder / "metastore-is-in-postgresql"; }
   [[nodiscard]] std::filesystem::path master_key() const { return folder / "master.key"; }
   [[nodiscard]] std::filesystem::path lake() const { return folder / "lake"; }
   // Uploads, results and spilled data.

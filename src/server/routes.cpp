@@ -64,7 +64,8 @@ HttpResponse run(Call& call) {
   const Services& services = call.services;
   const HttpRequest& request = call.request;
   // A refusal also closes the connection, which a busy client would otherwise keep open for ever.
-  if (services.metastore.signals().is_closed()) throw Error(ErrorKind::unreachable, "This server is stopping.", "Try again.");
+  if (services.metastore.signals().is_closed())
+    throw Error(ErrorKind::unreachable, "This server is stopping.", "Try again.");
   const Route& route = find_route(call);
   call.method = route.method;
   call.route = route.path;

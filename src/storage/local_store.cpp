@@ -110,7 +110,7 @@ class LocalStore final : public Store {
     const fs::path target = path_of(to);
     create_folders(target.parent_path(), Durability::durable);
     if (::rename(path_of(from).c_str(), target.c_str()) != 0) throw system_failure("write", target.native());
-    sync_folder(target.parent_path());
+    if (!JointFlush::defer(target.parent_path())) sync_folder(target.parent_path());
   }
 
   void discard(const std::string& uri) noexcept override {

@@ -144,32 +144,86 @@ class Export {
     transfer.freeze();
     std::ranges::for_each(transfer.source->notices, request_.notice);
 
-    const auto record = [&](const connectors::Table& table, std::string_view status, const Json& report) {
-      log_.execute("UPDATE lochan_jobs SET status = ?, report = ? WHERE run_id = ? AND table_id = ?",
-                   {status, report, run_id_, folders.id_of(table)});
-    };
-    std::mutex telling;
-    transfer.run({.deliver =
-                      [&](TableCopy& copy) {
-                        // Nobody would see it on a small table, whose time goes mostly into these records.
-                        if (copy.table.estimated_rows.value_or(long_job_rows) >= long_job_rows)
-                          lease_.guard([&] { record(copy.table, "running", copy.report); }, false);
-                        folders.deliver(copy, run_id_, [&] { record(copy.table, "completed", copy.report); });
-                      },
-                  .table_ended =
-                      [&](const connectors::Table& table, const Json& report) {
-                        {
-                          const std::scoped_lock lock(telling);
-                          request_.table_ended(report);
-                        }
-                        lease_.guard([&] { record(table, text_of(report, "status"), report); }, false);
-                      },
+    const bool stops_at_failure = text_or(sync_.options, "error_action", "fail") == "fail";
+    transfer.run({.deliver = [&](TableCopy& copy) { deliver(folders, copy); },
+                  .table_ended = [&](const connectors::Table& table,
+                                     const Json& report) { take_report(folders.id_of(table), report); },
                   .watch =
                       [&](const Json& progress) {
-                        const std::scoped_lock lock(telling);
+                        commit_small_tables(folders);
+                        const std::scoped_lock lock(telling_);
                         request_.watch(progress);
                       },
-                  .stops_at_failure = text_or(sync_.options, "error_action", "fail") == "fail"});
+                  .stops_at_failure = stops_at_failure,
+                  .has_failed_later = [&] { return has_failed_later_.load(); }});
+    commit_small_tables(folders);
+  }
+
+  void record(std::int64_t table_id, std::string_view status, const Json& report) {
+    log_.execute("UPDATE lochan_jobs SET status = ?, report = ? WHERE run_id = ? AND table_id = ?",
+                 {status, report, run_id_, table_id});
+  }
+
+  void tell(const Json& report) {
+    const std::scoped_lock lock(telling_);
+    request_.table_ended(report);
+  }
+
+  void end_job(std::int64_t table_id, const Json& report) {
+    tell(report);
+    lease_.guard([&] { record(table_id, text_of(report, "status"), report); }, false);
+  }
+
+  // A small table's time would go mostly into flushes and records, so those are shared.
+  void deliver(Folders& folders, TableCopy& copy) {
+    const std::int64_t table_id = folders.id_of(copy.table);
+    const bool is_small = copy.table.estimated_rows.value_or(long_job_rows) < long_job_rows && !copy.is_incremental();
+    if (!is_small) lease_.guard([&] { record(table_id, "running", copy.report); }, false);
+    Folders::Staged staged = folders.stage(copy, run_id_, is_small);
+    if (!is_small) {
+      folders.commit({&staged, 1}, [&] { record(table_id, "completed", copy.report); });
+      return;
+    }
+    const std::scoped_lock lock(small_mutex_);
+    unreported_.emplace(table_id, std::move(staged));
+  }
+
+  void take_report(std::int64_t table_id, const Json& report) {
+    std::unique_lock lock(small_mutex_);
+    if (auto staged = unreported_.extract(table_id)) {
+      small_tables_.push_back(std::move(staged.mapped()));
+      small_reports_.push_back(report);
+      return;
+    }
+    lock.unlock();
+    end_job(table_id, report);
+  }
+
+  void commit_small_tables(Folders& folders) {
+    std::unique_lock lock(small_mutex_);
+    const auto tables = std::exchange(small_tables_, {});
+    auto reports = std::exchange(small_reports_, {});
+    lock.unlock();
+    if (!tables.empty()) commit_or_note(folders, tables, reports);
+  }
+
+  // One table's failure must not fail the others.
+  void commit_or_note(Folders& folders, std::span<const Folders::Staged> tables, std::span<Json> reports) {
+    try {
+      folders.commit(tables, [&] {
+        for (std::size_t i = 0; i < tables.size(); ++i) record(tables[i].table_id, "completed", reports[i]);
+      });
+      for (const Json& report : reports) tell(report);
+    } catch (...) {
+      if (tables.size() > 1) {
+        for (std::size_t i = 0; i < tables.size(); ++i)
+          commit_or_note(folders, tables.subspan(i, 1), reports.subspan(i, 1));
+        return;
+      }
+      has_failed_later_ = true;
+      mark_failed(reports.front(), current_error());
+      end_job(tables.front().table_id, reports.front());
+    }
   }
 
   LogDatabase& log_;
@@ -178,6 +232,12 @@ class Export {
   const ExportRequest& request_;
   Lease lease_;
   std::string run_id_;
+  std::mutex telling_;
+  std::mutex small_mutex_;
+  std::map<std::int64_t, Folders::Staged> unreported_;
+  std::vector<Folders::Staged> small_tables_;
+  std::vector<Json> small_reports_;
+  std::atomic<bool> has_failed_later_ = false;
 };
 
 }  // namespace

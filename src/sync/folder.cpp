@@ -69,7 +69,9 @@ Folders::Folders(LogDatabase& log, Lease& lease, const Sync& sync, const storage
   for (const Json& row :
        log_.select("table_id, source_schema, source_table, intent", "lochan_tables WHERE sync_id = ?", {sync.id})) {
     ids_[{text_of(row, "source_schema"), text_of(row, "source_table")}] = number_of(row, "table_id");
-    if (!row["intent"].is_null()) carry_out(number_of(row, "table_id"), parse_json(text_of(row, "intent")));
+    if (!row["intent"].is_null())
+      carry_out(
+          std::array{Staged{.table_id = number_of(row, "table_id"), .intent = parse_json(text_of(row, "intent"))}});
   }
   for (const storage::ObjectInfo& left : store_->list(staging_root_, storage::Depth::all)) store_->discard(left.uri);
   if (root_.starts_with(local_scheme)) store_->discard_below(staging_root_);
@@ -136,7 +138,14 @@ void Folders::with_session(const std::function<void(engine::Session&)>& work) {
   work(session);
 }
 
-void Folders::deliver(TableCopy& copy, const std::string& run_id, const std::function<void()>& also) {
+Folders::Staged Folders::stage(TableCopy& copy, const std::string& run_id, bool shares_flush) {
+  if (!shares_flush) return write_files(copy, run_id);
+  Staged staged;
+  staged_files_.gather([&] { staged = write_files(copy, run_id); });
+  return staged;
+}
+
+Folders::Staged Folders::write_files(TableCopy& copy, const std::string& run_id) {
   const std::int64_t table_id = id_of(copy.table);
   const Json row = log_.select("state", "lochan_tables WHERE sync_id = ? AND table_id = ?", {sync_.id, table_id}).at(0);
   const Json state = parse_json(text_or(row, "state", "null"));
@@ -165,11 +174,10 @@ void Folders::deliver(TableCopy& copy, const std::string& run_id, const std::fun
   copy.report["files"] = output.files().size();
   // From here on the log database may name the files, whatever it answers.
   output.hand_over();
-  commit(copy, output, run_id, also);
+  return plan(copy, output, run_id);
 }
 
-void Folders::commit(const TableCopy& copy, const Output& output, const std::string& run_id,
-                     const std::function<void()>& also) {
+Folders::Staged Folders::plan(const TableCopy& copy, const Output& output, const std::string& run_id) {
   const std::int64_t table_id = id_of(copy.table);
   const std::string folder = folder_of(copy.table.schema, copy.table.name);
   const bool is_incremental = copy.is_incremental();
@@ -209,20 +217,46 @@ void Folders::commit(const TableCopy& copy, const Output& output, const std::str
                       {"origin", copy.shape().origin},
                       {"position", copy.position()},
                       {"has_rows", copy.fate() != Fate::replaced || integer_of(copy.report, "rows") > 0}};
+  return {.table_id = table_id,
+          .is_replaced = copy.fate() == Fate::replaced,
+          .state = state,
+          .intent = std::move(intent),
+          .files = std::move(files)};
+}
+
+void Folders::commit(std::span<const Staged> tables, const std::function<void()>& also) {
+  staged_files_.flush();
   ++open_intents_;
   lease_.guard([&] {
-    log_.execute("UPDATE lochan_tables SET state = ?, intent = ? WHERE sync_id = ? AND table_id = ?",
-                 {state, intent, sync_.id, table_id});
-    if (copy.fate() == Fate::replaced)
-      log_.execute("DELETE FROM lochan_files WHERE sync_id = ? AND table_id = ?", {sync_.id, table_id});
-    for (const Json& file : files) log_.insert("lochan_files", file);
+    for (const Staged& table : tables) {
+      log_.execute("UPDATE lochan_tables SET state = ?, intent = ? WHERE sync_id = ? AND table_id = ?",
+                   {table.state, table.intent, sync_.id, table.table_id});
+      if (table.is_replaced)
+        log_.execute("DELETE FROM lochan_files WHERE sync_id = ? AND table_id = ?", {sync_.id, table.table_id});
+      for (const Json& file : table.files) log_.insert("lochan_files", file);
+    }
     also();
   });
-  carry_out(table_id, intent);
+  carry_out(tables);
   --open_intents_;
 }
 
-void Folders::carry_out(std::int64_t table_id, const Json& intent) {
+void Folders::carry_out(std::span<const Staged> tables) {
+  storage::JointFlush folders;
+  folders.gather([&] {
+    for (const Staged& table : tables) move_files(table.intent);
+  });
+  folders.flush();
+  lease_.guard(
+      [&] {
+        for (const Staged& table : tables)
+          log_.execute("UPDATE lochan_tables SET intent = NULL WHERE sync_id = ? AND table_id = ?",
+                       {sync_.id, table.table_id});
+      },
+      false);
+}
+
+void Folders::move_files(const Json& intent) {
   for (const Json& move : list_of(intent, "moves")) {
     const std::string& target = text_of(move, "to");
     if (store_->exists(text_of(move, "from"))) {
@@ -241,11 +275,6 @@ void Folders::carry_out(std::int64_t table_id, const Json& intent) {
                   "Allow it, and run the sync again.");
     if (old.starts_with(local_scheme)) sync_folder(fs::path(old.substr(local_scheme.size())).parent_path());
   }
-  lease_.guard(
-      [&] {
-        log_.execute("UPDATE lochan_tables SET intent = NULL WHERE sync_id = ? AND table_id = ?", {sync_.id, table_id});
-      },
-      false);
 }
 
 void Folders::write_manifests(const std::string& database) {

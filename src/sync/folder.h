@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+#include "storage/joint_flush.h"
 #include "sync/lease.h"
 #include "sync/syncs.h"
 #include "sync/table_copy.h"
@@ -23,8 +25,20 @@ class Folders {
   void enrol(const connectors::Table& table);
   [[nodiscard]] std::int64_t id_of(const connectors::Table& table) const { return ids_.at({table.schema, table.name}); }
 
-  // `also` joins the transaction that commits the table.
-  void deliver(TableCopy& copy, const std::string& run_id, const std::function<void()>& also);
+  // A table whose files are written, and what will commit them.
+  struct Staged {
+    std::int64_t table_id = 0;
+    bool is_replaced = false;
+    Json state;
+    Json intent;
+    Json files;
+  };
+
+  // With `shares_flush`, the files are flushed together with others by the next commit.
+  Staged stage(TableCopy& copy, const std::string& run_id, bool shares_flush);
+  // `also` joins the transaction. Tables that are replaced may be committed again after a failure.
+  void commit(std::span<const Staged> tables, const std::function<void()>& also);
+
   // Common Data Model files for every table that the sync has copied.
   void write_manifests(const std::string& database);
 
@@ -32,9 +46,10 @@ class Folders {
   [[nodiscard]] std::string folder_of(const std::string& schema, const std::string& table) const;
   std::vector<std::string> parquet_files(const std::string& folder);
   std::vector<iceberg::DataFile> held_files(std::int64_t table_id, const std::string& folder);
-  void commit(const TableCopy& copy, const Output& output, const std::string& run_id,
-              const std::function<void()>& also);
-  void carry_out(std::int64_t table_id, const Json& intent);
+  Staged write_files(TableCopy& copy, const std::string& run_id);
+  Staged plan(const TableCopy& copy, const Output& output, const std::string& run_id);
+  void move_files(const Json& intent);
+  void carry_out(std::span<const Staged> tables);
   void with_session(const std::function<void(engine::Session&)>& work);
 
   LogDatabase& log_;
@@ -45,6 +60,7 @@ class Folders {
   std::string staging_root_, staging_;
   std::map<std::pair<std::string, std::string>, std::int64_t> ids_;
   std::atomic<int> open_intents_ = 0;
+  storage::JointFlush staged_files_;
 
   struct Comparer;
   std::unique_ptr<Comparer> comparer_;

@@ -134,7 +134,9 @@ Json Transfer::run(const Destination& destination) {
   auto copying = std::async(std::launch::async, [&] {
     run_in_parallel(tables.size(), options_.tables_at_once.value_or(std::max(usual_tables_at_once, readers_->count())),
                     [&](std::size_t index) {
-                      if (is_over) return;
+                      if (is_over || (destination.stops_at_failure && destination.has_failed_later &&
+                                      destination.has_failed_later()))
+                        return;
                       reports[index] = copy(shared, tables[index], slots[index], destination);
                       if (destination.stops_at_failure && reports[index]["status"] == "failed") is_over = true;
                     });

@@ -16,6 +16,7 @@ class Transfer {
     // throws ends the run.
     std::function<void(const Json& progress)> watch;
     bool stops_at_failure = false;
+    std::function<bool()> has_failed_later;  // Whether a table has failed after its delivery.
   };
 
   // Throws `not_found` if no table matches.

@@ -99,6 +99,11 @@ def test_reset_needs_a_stopped_instance_and_a_yes(own_instance):
     server(own_instance, "reset", code=2)
     assert list(own_instance.data.rglob("*.parquet"))
 
+    if own_instance.database:
+        # Its files would go and their tables stay; and a stale SQLite file must never tend them.
+        for words in (("reset", "--yes"), ("start", "--port", 0), ("backup", own_instance.folder / "backup.db")):
+            assert "PostgreSQL" in server(own_instance, *words, code=2).stderr
+        return
     server(own_instance, "reset", "--local", "--yes")
     assert not list(own_instance.data.rglob("*.parquet"))
     assert (own_instance.data / "notes.txt").read_text() == "mine"

@@ -141,6 +141,8 @@ void check_resettable(const LocalInstance& instance) {
   for (const fs::path& path : paths) {
     if (fs::is_symlink(path)) throw refusal(path.string() + " is a symbolic link");
   }
+  if (fs::exists(instance.postgres_marker()))
+    throw refusal("its metastore is in PostgreSQL; drop that database and delete the folder");
   if (!fs::is_regular_file(instance.marker())) throw refusal(folder + " is not the data folder of a local instance");
 }
 

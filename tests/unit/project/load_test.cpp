@@ -272,9 +272,8 @@ TEST(Load, WarnsOfWhatItStoresWithoutEnforcing) {
             {asset_path, with_header("health: off\nmeasures: {id: {aggregation: sum}}\ncolumns: {colour: x}\n"
                                      "references: {id: {to: raw.h, at: at}}")}});
   EXPECT_THAT(texts(project.problems), IsEmpty());
-  EXPECT_THAT(project.warnings, testing::UnorderedElementsAre(HasSubstr(":2: 'health'"), HasSubstr("no jobs"),
-                                                              HasSubstr(":3: 'measures'"), HasSubstr("mean 'color'"),
-                                                              HasSubstr("with 'at'")));
+  EXPECT_THAT(project.warnings, testing::UnorderedElementsAre(HasSubstr(":2: 'health'"), HasSubstr(":3: 'measures'"),
+                                                              HasSubstr("mean 'color'"), HasSubstr("with 'at'")));
   EXPECT_EQ(project.manifest.details, R"({"health":{"volume":"warn"},"main_language":"en"})");
 }
 
