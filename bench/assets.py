@@ -1,6 +1,6 @@
 """Graphs of small assets with a check each: `lochan build` beside `dbt build` with dbt-duckdb.
 
-Both rebuild existing tables, with as many threads as slots. An untimed first build fills dbt's parse cache.
+dbt has as many threads as Lochan has slots, and a filled parse cache. Lochan's tables exist from an untimed build.
 """
 
 import json
@@ -90,8 +90,9 @@ def seconds_for(graph: Graph, folder: Path) -> tuple[float, float]:
     with Instance(folder, WORKER__SLOTS=SLOTS, WORKER__KEPT_SLOTS=0) as instance:
         client = instance.client
         ours = partial(Program(PROGRAMS / "lochan", client), "build", our_project)
-        peer = partial(Program("dbt", client), "build", "--project-dir", peer_project, "--profiles-dir", peer_project)
-        peer()
+        where = ("--project-dir", peer_project, "--profiles-dir", peer_project)
+        peer = partial(Program("dbt", client), "build", *where)
+        Program("dbt", client)("parse", *where)
         ours()
         seconds = interleaved_medians(ours, peer, graph.rounds)
 

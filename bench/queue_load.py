@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from datetime import datetime
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -52,7 +53,7 @@ def many_clients(instance: Instance) -> Figure:
     turns = [(seconds_a_query(instance, 64), seconds_a_query(instance, 4)) for _ in range(TURNS)]
     many, few = map(statistics.mean, zip(*turns, strict=True))
     return Figure(
-        "Time a query takes from 64 clients' minute",
+        "64 clients for a minute: time for each query",
         many,
         "4 clients",
         few,
@@ -66,16 +67,26 @@ def median_latency(instance: Instance) -> float:
         return statistics.median(seconds_of(lambda: ask(1)) for _ in range(300))
 
 
-def beside_pipelines(instance: Instance, folder: Path) -> Figure:
-    idle, lochan = median_latency(instance), instance.client
+def median_wait(instance: Instance) -> float:
+    """From submission to start, of the newest queries."""
+    queries = instance.client.json("query", "list", "--all")
+    moments = [[datetime.fromisoformat(query[key]) for key in ("created_at", "started_at")] for query in queries]
+    return statistics.median((started - created).total_seconds() for created, started in moments)
+
+
+def beside_pipelines(instance: Instance, folder: Path) -> list[Figure]:
+    idle, idle_wait, lochan = median_latency(instance), median_wait(instance), instance.client
     project = Project(lochan, folder)
     project.deploy({f"assets/silver/t{number}.sql": ENDLESS_QUERY for number in range(8)})
     run = project.start_run()
     wait_until(lambda: [*lochan.task_statuses(run).values()].count("running") == 3, "the tasks fill their slots")
-    busy = median_latency(instance)
+    busy, busy_wait = median_latency(instance), median_wait(instance)
     lochan.run("runs", "cancel", run)
     lochan.wait_for_run(run)
-    return Figure("A small query while three endless tasks run and five wait", busy, "An idle instance", idle)
+    return [
+        Figure("A query's wait while three endless tasks run and five wait", busy_wait, "An idle instance", idle_wait),
+        Figure("Its whole time", busy, "An idle instance", idle),
+    ]
 
 
 def stat_sum(instance: Instance, *fields: int) -> int:
@@ -121,5 +132,5 @@ def run(options: Options) -> list[Figure]:
             *at_rest(instance),
             in_a_row(instance),
             many_clients(instance),
-            beside_pipelines(instance, options.scratch / "project"),
+            *beside_pipelines(instance, options.scratch / "project"),
         ]

@@ -90,14 +90,16 @@ std::vector<std::string> Dispatcher::heartbeat(const std::string& worker_id, con
 Json Dispatcher::claim(const std::string& worker_id, std::int64_t slot, Deadline deadline,
                        const std::function<bool()>& has_left) {
   Watch watch(lake_.metastore.signals(), work_topic);
-  while (!has_left()) {
+  for (bool is_first_look = true; !has_left(); is_first_look = false) {
     std::string next_due;
     Json claimed = lake_.metastore.write(
         [&](Transaction& transaction) {
-          require_alive(transaction, worker_id);
-          // An idle slot holds nothing, so an answer to it went astray.
-          lose(transaction,
-               transaction.rows("SELECT * FROM work WHERE worker_id = ?1 AND slot = ?2", {worker_id, slot}));
+          if (is_first_look) {
+            require_alive(transaction, worker_id);
+            // An idle slot holds nothing, so an answer to it went astray.
+            lose(transaction,
+                 transaction.rows("SELECT * FROM work WHERE worker_id = ?1 AND slot = ?2", {worker_id, slot}));
+          }
           const std::string time = iso_now();
           Json started = start_next(transaction, worker_id, slot);
           if (started.is_null()) {
@@ -243,11 +245,7 @@ void Dispatcher::end(Transaction& transaction, const Work& work, const Json& rep
   transaction.signal(work.id);
   transaction.signal(ended_topic);
   // The slot that is free now may be unable to take a query that this one held back.
-  if (!transaction
-           .row("SELECT id FROM work WHERE lease IS NULL AND priority = 0 AND is_limited AND principal_id = ?1 LIMIT 1",
-                {work.principal_id})
-           .is_null())
-    transaction.signal(work_topic);
+  if (work.is_limited && has_limited_work_waiting(transaction, work.principal_id)) transaction.signal(work_topic);
 }
 
 // A commit ends its work in the same transaction, so work that is still here has changed nothing. Only an ingest

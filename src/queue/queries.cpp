@@ -297,6 +297,13 @@ Json Queries::status(Transaction& transaction, const Actor& actor, const std::st
   return shown;
 }
 
+bool Queries::is_own_and_unfinished(Transaction& transaction, const Actor& actor, const std::string& id) {
+  const Json row = transaction.row(
+      "SELECT principal_id, task_token_id FROM queries WHERE id = ?1 AND environment_id = ?2 AND finished_at IS NULL",
+      {id, actor.environment.id});
+  return !row.is_null() && is_own(actor, row);
+}
+
 Json Queries::cancel(Transaction& transaction, const Actor& actor, const std::string& id) {
   const Json row = require_query(transaction, actor, id, true);
   if (row["finished_at"].is_null()) {

@@ -53,6 +53,7 @@ class Queries final : public WorkHandler {
 
   // Only the submitter sees a query, and a task token only its own.
   Json status(Transaction& transaction, const catalog::Actor& actor, const std::string& id) const;
+  static bool is_own_and_unfinished(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
   Json cancel(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
   metastore::Page list(Transaction& transaction, const catalog::Actor& actor, const QueryFilter& filter,
                        const metastore::PageRequest& request) const;

@@ -27,11 +27,14 @@ Work Work::of(const Json& row) {
           .standing = field(row, "standing"),
           .context = field(row, "context"),
           .cancel_requested = flag_of(row, "cancel_requested"),
+          .is_limited = flag_of(row, "is_limited"),
           .logged_bytes = integer_of(row, "logged_bytes")};
 }
 
 void enqueue(Transaction& transaction, const catalog::Actor& actor, WorkKind kind, const std::string& id,
              const Json& context, const Placing& placing) {
+  // A slot that cannot take the principal's earlier query cannot take this one, and one that can is awake.
+  if (!placing.is_limited || !has_limited_work_waiting(transaction, actor.caller.id)) transaction.signal(work_topic);
   transaction.insert("work", {{"id", id},
                               {"kind", to_string(kind)},
                               {"priority", priority_of(actor, kind)},
@@ -42,7 +45,15 @@ void enqueue(Transaction& transaction, const catalog::Actor& actor, WorkKind kin
                               {"lane", placing.lane},
                               {"is_limited", placing.is_limited},
                               {"not_before", placing.not_before}});
-  transaction.signal(work_topic);
+}
+
+bool has_limited_work_waiting(Transaction& transaction, const std::string& principal_id) {
+  return !transaction
+              .row(
+                  "SELECT id FROM work WHERE lease IS NULL AND priority = 0 AND is_limited AND principal_id = ?1 LIMIT "
+                  "1",
+                  {principal_id})
+              .is_null();
 }
 
 bool cancel_work(Transaction& transaction, const std::string& id) {

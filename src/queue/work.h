@@ -32,6 +32,7 @@ struct Work {
   Json standing;  // See catalog::Actor.
   Json context;   // What it may read and write: see catalog/resolve.h.
   bool cancel_requested = false;
+  bool is_limited = false;
   std::int64_t logged_bytes = 0;
 
   static Work of(const Json& row);
@@ -41,6 +42,8 @@ inline constexpr const char* work_topic = "work";
 
 void enqueue(Transaction& transaction, const catalog::Actor& actor, WorkKind kind, const std::string& id,
              const Json& context, const Placing& placing = {});
+
+bool has_limited_work_waiting(Transaction& transaction, const std::string& principal_id);
 
 // True if the work had not started, and now never will. Otherwise its worker is asked to stop it.
 bool cancel_work(Transaction& transaction, const std::string& id);

@@ -80,7 +80,14 @@ Json Call::await(const std::string& topic, Deadline deadline, const Step& look,
 }
 
 Json Call::await_query(const std::string& id, Deadline deadline) const {
-  return await(id, deadline, [&](Transaction& t) { return services.queries.status(t, actor, id); }, is_finished);
+  // Why it waits is worked out only for a client that is going to be told.
+  const auto look = [&](Transaction& t) {
+    const bool is_wanted = std::chrono::steady_clock::now() >= deadline || services.metastore.signals().is_closed() ||
+                           !queue::Queries::is_own_and_unfinished(t, actor, id);
+    return is_wanted ? services.queries.status(t, actor, id) : Json();
+  };
+  const Json status = await(id, deadline, look, is_finished);
+  return status.is_null() ? read(look) : status;
 }
 
 Json Call::require_success(const std::string& id) const {

@@ -1,11 +1,9 @@
 #include "worker/ingest_commits.h"
 
-#include <ranges>
-
 namespace lochan::worker {
 namespace {
 
-constexpr std::size_t tables_per_commit_max = 100;
+constexpr std::size_t tables_per_commit = 40;
 
 }  // namespace
 
@@ -24,16 +22,21 @@ void IngestCommits::commit_now(const Stage& stage) {
 void IngestCommits::commit_later(const Stage& stage) {
   Staged staged;
   flush_.gather([&] { staged = planned(stage); });
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   waiting_.push_back(std::move(staged));
+  const bool is_due = waiting_.size() >= tables_per_commit;
+  lock.unlock();
+  // Waiting here leaves the server a core, so that its share of the work is not all left for the end.
+  if (is_due) commit_waiting(tables_per_commit);
 }
 
-void IngestCommits::commit_waiting() {
+void IngestCommits::commit_waiting(std::size_t tables_min) {
+  const std::scoped_lock one_at_a_time(sending_);
   std::unique_lock lock(mutex_);
+  if (waiting_.size() < tables_min) return;
   std::vector<Staged> tables = std::exchange(waiting_, {});
   lock.unlock();
-  if (!tables.empty()) flush_.flush();
-  for (const auto some : tables | std::views::chunk(tables_per_commit_max)) send_or_note(some);
+  send_or_note(tables);
 }
 
 void IngestCommits::send(std::span<Staged> tables) {
@@ -54,6 +57,7 @@ void IngestCommits::send(std::span<Staged> tables) {
 // One table's refusal must not fail the others.
 void IngestCommits::send_or_note(std::span<Staged> tables) {
   try {
+    flush_.flush();
     send(tables);
   } catch (const Error& error) {
     for (Staged& each : tables) {

@@ -17,7 +17,7 @@ class IngestCommits {
   // Throws `commit_conflict` if the table has changed since it was resolved.
   void commit_now(const Stage& stage);
   void commit_later(const Stage& stage);
-  void commit_waiting();
+  void commit_waiting(std::size_t tables_min = 1);
   // Of those committed later, by table name.
   [[nodiscard]] const std::map<std::string, Error>& failures() const { return failures_; }
 
@@ -33,6 +33,7 @@ class IngestCommits {
   Job& job_;
   storage::JointFlush flush_;
   std::mutex mutex_;
+  std::mutex sending_;
   std::vector<Staged> waiting_;
   std::map<std::string, Error> failures_;
 };

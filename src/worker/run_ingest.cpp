@@ -14,6 +14,7 @@ namespace {
 
 // Only care of the table, or another ingest, can come between. Each try reads the rows again.
 constexpr int ingest_tries_max = 3;
+constexpr Seconds commit_interval{1};
 constexpr std::int64_t small_rows_max = 10'000;
 constexpr std::string_view refresh_hint = "To replace its rows and columns with the source's, add --full-refresh.";
 
@@ -51,7 +52,10 @@ class Ingest {
                                  .watch =
                                      [this](const Json& progress) {
                                        job_.check_not_stopped();
-                                       commits_.commit_waiting();
+                                       if (std::chrono::steady_clock::now() >= next_commit_) {
+                                         commits_.commit_waiting();
+                                         next_commit_ = deadline_in(commit_interval);
+                                       }
                                        job_.set_progress(
                                            progress["done"].get<double>() / progress["total"].get<double>(), progress);
                                      }});
@@ -140,6 +144,7 @@ class Ingest {
   sync::Transfer transfer_;
   LakeCopier copier_;
   IngestCommits commits_{job_};
+  Deadline next_commit_ = deadline_in(commit_interval);
   std::mutex targets_mutex_;
   Json targets_ = Json::object();  // Resolved ahead, by name.
   std::map<std::string, int> spellings_;

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <format>
 
+#include <future>
 #include "base/text.h"
 #include "engine/statement.h"
 #include "project/manifest.h"
+#include "storage/joint_flush.h"
 #include "worker/source_task.h"
 #include "worker/table_write.h"
 
@@ -151,19 +153,34 @@ class Task {
       sources = inputs_.sources();
       if (asset.write != project::Write::replace && table.target().is_published)
         inputs_.open(std::array{name_.dotted()});
-      if (is_keyed) {
-        table.write_by_key(sql, keyed_write(asset, restated_from), asset.evolve_schema, hint);
-      } else {
-        table.write_query(sql, asset.watermark, asset.evolve_schema, hint);
-      }
+      write_unflushed(table, [&] {
+        if (is_keyed) {
+          table.write_by_key(sql, keyed_write(asset, restated_from), asset.evolve_schema, hint);
+        } else {
+          table.write_query(sql, asset.watermark, asset.evolve_schema, hint);
+        }
+      });
     });
     check_and_publish(table, sources);
   }
 
+  // The files are flushed while the checks run, unless this would make folders on which another writer might rely.
+  void write_unflushed(const TableWrite& table, const std::function<void()>& write) {
+    const iceberg::Snapshot* snapshot = table.target().metadata.current_snapshot();
+    if (!table.target().exists || (snapshot != nullptr && snapshot->count("total-data-files") > 0)) {
+      files_.gather(write);
+    } else {
+      write();
+    }
+  }
+
   void check_and_publish(TableWrite& table, const Json& sources) {
-    Json change = table.plan();
+    Json change;
+    write_unflushed(table, [&] { change = table.plan(); });
+    auto flushed = std::async(checks_.empty() ? std::launch::deferred : std::launch::async, [&] { files_.flush(); });
     job_.log(std::format("Staged {}.", counted(table.row_count(), "row")));
     if (!checks_.empty()) check_staged(table.staged());
+    flushed.get();
     if (is_blocked_) {
       withhold(table);
       return;
@@ -247,6 +264,7 @@ class Task {
   std::optional<project::Asset> asset_;
   std::vector<project::Check> checks_;
   Inputs inputs_;
+  storage::JointFlush files_;
   Json report_ = Json::object();
   bool is_blocked_ = false;
   bool is_kept_ = false;

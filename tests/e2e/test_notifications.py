@@ -5,8 +5,10 @@ import json
 
 import pytest
 
-from harness import asset, wait_until
+from harness import Instance, Project, asset, wait_until
+from harness.certificates import make_certificate, with_tls
 from harness.receiver import Receiver, running
+from harness.tap import http_proxy
 
 KEY = "a signing key"
 
@@ -115,3 +117,17 @@ def test_a_missing_secret_is_a_warning_and_spares_the_run(lochan, deploy):
     assert "no secret" in lochan.json("job", "notify-test", "nightly", code=1)["last_result"]
     lochan.sql("UPDATE bronze.source SET n = 1")
     lochan.run("job", "run", "nightly")
+
+
+def test_https_through_a_proxy_asks_for_the_address_that_was_checked(tmp_path):
+    certificate = make_certificate(tmp_path)
+    with running(with_tls(Receiver(), certificate)) as receiver, running(http_proxy(receiver.server_port)) as proxy:
+        settings = {"WEBHOOK__ALLOW_HOSTS": "localhost", "WEBHOOK__PROXY": f"http://127.0.0.1:{proxy.port}"}
+        with Instance(tmp_path, WEBHOOK__CA_BUNDLE=str(certificate[0]), **settings) as instance:
+            lochan, project = instance.client, Project(instance.client, tmp_path / "project")
+            lochan.run("secret", "create", "hook", "--value", f"url={receiver.url.replace('http:', 'https:')}")
+            jobs = {"j": {"select": ["*"], "notify": {"webhook": "hook"}}}
+            project.deploy({"assets/silver/a.sql": "SELECT 1 AS n"} | project.settings(jobs=jobs))
+            lochan.run("job", "notify-test", "j")
+        assert receiver.post(1).headers["Host"] == f"localhost:{receiver.server_port}"
+        assert proxy.asked[0].rpartition(":")[0] in ("127.0.0.1", "[::1]")

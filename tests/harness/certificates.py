@@ -1,7 +1,9 @@
 """Self-signed certificates."""
 
+import ssl
 import subprocess
 from pathlib import Path
+from socketserver import TCPServer
 
 OTHER_LOOPBACK = "127.0.0.2"
 
@@ -14,7 +16,7 @@ def make_certificate(folder: Path, address: str = OTHER_LOOPBACK) -> tuple[Path,
         "-subj",
         "/CN=test",
         "-addext",
-        f"subjectAltName=IP:{address}",
+        f"subjectAltName=IP:{address},DNS:localhost",
         "-out",
         str(certificate),
         "-keyout",
@@ -22,3 +24,10 @@ def make_certificate(folder: Path, address: str = OTHER_LOOPBACK) -> tuple[Path,
     ]
     subprocess.run(command, check=True, capture_output=True)
     return certificate, key
+
+
+def with_tls[Server: TCPServer](server: Server, certificate: tuple[Path, Path]) -> Server:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*certificate)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    return server

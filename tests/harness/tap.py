@@ -40,6 +40,7 @@ class Tap(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.target_port, self.port = target_port, self.server_address[1]
         self.trap: Trap | None = None
+        self.asked: list[str] = []
 
 
 class _Relay(BaseRequestHandler):
@@ -78,3 +79,18 @@ class _Relay(BaseRequestHandler):
             replies.start()
             self.pump(self.request, target, self.cuts_request)
             replies.join()
+
+
+class _Tunnel(_Relay):
+    def handle(self) -> None:
+        """Whatever is asked for, the tunnel leads to the tap's target."""
+        self.server.asked.append(self.request.recv(65536).split()[1].decode())
+        self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        super().handle()
+
+
+def http_proxy(target_port: int) -> Tap:
+    """A proxy for CONNECT requests, which it notes in `asked`."""
+    tap = Tap(target_port)
+    tap.RequestHandlerClass = _Tunnel
+    return tap

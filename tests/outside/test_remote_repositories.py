@@ -4,7 +4,6 @@ import asyncio
 import base64
 import os
 import shlex
-import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,8 +12,9 @@ import asyncssh
 import pytest
 
 from harness import Instance, Project, Team, unique_name
-from harness.certificates import make_certificate
+from harness.certificates import make_certificate, with_tls
 from harness.receiver import running
+from harness.tap import http_proxy
 
 TOKEN = "the-git-token"
 
@@ -77,9 +77,8 @@ def origin(lochan, tmp_path):
 
 
 def serve_https(origin, certificate):
-    server, context = ThreadingHTTPServer(("127.0.0.1", 0), GitOverHttp), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*certificate)
-    server.socket, server.root = context.wrap_socket(server.socket, server_side=True), str(origin.folder.parent)
+    server = with_tls(ThreadingHTTPServer(("127.0.0.1", 0), GitOverHttp), certificate)
+    server.root = str(origin.folder.parent)
     return running(server)
 
 
@@ -226,3 +225,15 @@ def test_unsafe_urls_are_refused_unquoted(lochan, url):
     error = lochan.run("repo", "add", unique_name("repo"), f"--url={url}", code=8).stderr
     assert "The URL" in error
     assert "hunter2" not in error
+
+
+@pytest.mark.parametrize(("direct_hosts", "tunnels"), [("example.com", 1), ("example.com,localhost", 0)])
+def test_https_goes_through_the_proxy_unless_its_host_is_exempt(origin, certificate, tmp_path, direct_hosts, tunnels):
+    with serve_https(origin, certificate) as server, running(http_proxy(server.server_port)) as proxy:
+        settings = {"GIT__HTTPS_PROXY": f"http://127.0.0.1:{proxy.port}", "GIT__NO_PROXY": direct_hosts}
+        with Instance(tmp_path / "behind", GIT__CA_BUNDLE=str(certificate[0]), **settings) as behind:
+            url = f"https://localhost:{server.server_port}/origin"
+            behind.client.run("secret", "create", "git", "--value", f"token={TOKEN}")
+            behind.client.run("repo", "add", origin.name, "--url", url, "--credential-secret", "git")
+            behind.client.run("deploy", origin.name)
+        assert len(set(proxy.asked)) == tunnels
