@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <format>
 
+#include <fcntl.h>
 #include "access/tokens.h"
 #include "base/file.h"
 #include "base/ids.h"
@@ -94,6 +95,28 @@ std::unique_ptr<metastore::Metastore> open_metastore(const Settings& settings) {
   }
 }
 
+// A worker locks its folder, so one that is not locked was left by a worker that was killed.
+std::filesystem::path claim_spill_folder(const std::string& id) {
+  namespace fs = std::filesystem;
+  constexpr std::string_view prefix = "lochan-worker-";
+  const fs::path parent = fs::absolute(setting("WORKER__SCRATCH_DIR").value_or(fs::temp_directory_path()));
+  const fs::path unnamed = parent / ("lochan-starting-" + id);
+  fs::create_directories(unnamed);
+  static File own(unnamed, O_RDONLY);
+  own.try_lock();
+  fs::path folder = parent / std::format("{}{}", prefix, id);
+  fs::rename(unnamed, folder);
+  for (const fs::directory_entry& entry : fs::directory_iterator(parent)) {
+    try {
+      if (entry.path().filename().native().starts_with(prefix) &&
+          File(entry.path(), O_RDONLY | O_NOFOLLOW | O_DIRECTORY).try_lock())
+        fs::remove_all(entry.path());
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it is another user's, or has just gone.
+    }
+  }
+  return folder;
+}
+
 std::optional<server::Certificate> certificate_setting() {
   if (!setting("TLS__CERT") && !setting("TLS__KEY")) return std::nullopt;
   const std::string hint = "LOCHAN_TLS__CERT and LOCHAN_TLS__KEY go together.";
@@ -147,9 +170,7 @@ void run_worker(std::string url, std::string id, std::string spill_folder) {
   if (is_service) {
     url = required_setting("WORKER__SERVER_URL", "Give the server's URL, or several between commas.");
     id = new_id();
-    spill_folder =
-        std::filesystem::absolute(setting("WORKER__SCRATCH_DIR").value_or(std::filesystem::temp_directory_path())) /
-        ("lochan-" + id);
+    spill_folder = claim_spill_folder(id);
     log_info("The worker is starting.",
              {{"worker_id", id}, {"slots", settings.worker_slots}, {"takes", settings.worker_takes}});
   }

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <format>
-#include <set>
 
 #include "base/ids.h"
 #include "base/text.h"
@@ -77,12 +76,12 @@ Json selection_of(const Json& request) {
   return selection;
 }
 
-void keep_unfinished(Transaction& transaction, std::vector<project::PlannedTask>& plan, const std::string& run_id) {
-  const auto names = transaction.texts("SELECT asset FROM tasks WHERE run_id = ?1 AND status <> 'succeeded'", {run_id});
-  const std::set<std::string> unfinished(names.begin(), names.end());
-  std::erase_if(plan, [&](const project::PlannedTask& task) { return !unfinished.contains(task.name); });
-  for (project::PlannedTask& task : plan)
-    std::erase_if(task.after, [&](const std::string& name) { return !unfinished.contains(name); });
+// Those after a task that did not succeed are among them.
+project::Selection unfinished_assets(Transaction& transaction, const std::string& run_id) {
+  auto names = transaction.texts(
+      "SELECT asset FROM tasks WHERE run_id = ?1 AND status <> 'succeeded' AND kind <> 'source_check'", {run_id});
+  if (names.empty()) throw Error(ErrorKind::conflict, "That run left nothing to build.");
+  return {.select = std::move(names)};
 }
 
 void require_a_watermark(std::span<const project::PlannedTask> plan) {
@@ -113,19 +112,15 @@ std::string start_run(Transaction& transaction, const Actor& actor, const Settin
   const auto kept =
       transaction.texts("SELECT key FROM tables WHERE environment_id = ?1 AND kept_by = ?2 AND dropped_at IS NULL",
                         {actor.environment.id, repository});
-  auto plan = project::plan_run(manifest,
-                                {.select = texts_of(selection, "select"),
+  const std::string resumed = text_or(origin, "resumed_from_run_id");
+  const project::Selection asked{.select = texts_of(selection, "select"),
                                  .upstream = flag_of(selection, "upstream"),
-                                 .downstream = flag_of(selection, "downstream")},
-                                {kept.begin(), kept.end()});
+                                 .downstream = flag_of(selection, "downstream")};
+  const auto plan = project::plan_run(manifest, resumed.empty() ? asked : unfinished_assets(transaction, resumed),
+                                      {kept.begin(), kept.end()});
   if (plan.empty()) throw Error(ErrorKind::invalid, "The project has nothing to run.", "Add a file under assets/.");
-  if (selection.contains("restate_from")) require_a_watermark(plan);
-  const char* kind = selection["select"].empty() ? "full" : "selection";
-  if (const std::string resumed = text_or(origin, "resumed_from_run_id"); !resumed.empty()) {
-    keep_unfinished(transaction, plan, resumed);
-    if (plan.empty()) throw Error(ErrorKind::conflict, "That run left nothing to do.");
-    kind = "resume";
-  }
+  if (selection.contains("restate_from") && resumed.empty()) require_a_watermark(plan);
+  const char* kind = asked.select.empty() ? "full" : "selection";
   if (const std::string active = active_run_id(transaction, actor.environment.id, repository); !active.empty()) {
     throw Error(ErrorKind::conflict, std::format("Run {} of '{}' is still active.", active, repository),
                 std::format("Wait for it, or end it with `lochan runs cancel {}`.", active));
@@ -138,7 +133,7 @@ std::string start_run(Transaction& transaction, const Actor& actor, const Settin
                   {"repository", repository},
                   {"project_version_id", version["id"]},
                   {"commit_sha", version["commit_sha"]},
-                  {"kind", kind},
+                  {"kind", resumed.empty() ? kind : "resume"},
                   {"status", "queued"},
                   {"triggered_by", actor.caller.id},
                   {"run_as", runner.caller.id},

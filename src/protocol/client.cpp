@@ -24,6 +24,7 @@ struct Transfer {
   CURL* handle;
   Reply reply;
   std::exception_ptr failure;
+  int sendings = 0;
 
   void take(std::string_view piece) {
     long status = 0;
@@ -55,6 +56,12 @@ std::size_t on_upload(char* data, std::size_t /*one*/, std::size_t count, Transf
     transfer->failure = std::current_exception();
     return CURL_READFUNC_ABORT;
   }
+}
+
+// libcurl quietly sends a request again if a kept connection dies before the answer, though it may have been carried
+// out.
+int on_sending(Transfer* transfer, char* /*address*/, char* /*own_address*/, int /*port*/, int /*own_port*/) {
+  return ++transfer->sendings > 1 && transfer->request.method != "GET" ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
 void set_body(CURL* handle, Transfer& transfer) {
@@ -154,6 +161,8 @@ Reply Client::send(const Request& request) {
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, connect_limit_ms);
   curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
   curl_easy_setopt(handle, CURLOPT_WRITEDATA, &transfer);
+  curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, on_sending);
+  curl_easy_setopt(handle, CURLOPT_PREREQDATA, &transfer);
   // A proxy named in the environment is for other machines.
   if (state_->url.starts_with("http://127.0.0.1:")) curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
   if (state_->ca_bundle) curl_easy_setopt(handle, CURLOPT_CAINFO, state_->ca_bundle->c_str());
@@ -163,7 +172,9 @@ Reply Client::send(const Request& request) {
   }
   set_body(handle, transfer);
 
-  const CURLcode outcome = state_->perform(request);
+  CURLcode outcome = state_->perform(request);
+  if (outcome == CURLE_ABORTED_BY_CALLBACK && transfer.sendings > 1 && request.method != "GET")
+    outcome = CURLE_GOT_NOTHING;
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   if (outcome == CURLE_ABORTED_BY_CALLBACK) throw Error(ErrorKind::cancelled, "Interrupted.");
 

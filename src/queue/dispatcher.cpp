@@ -90,16 +90,17 @@ std::vector<std::string> Dispatcher::heartbeat(const std::string& worker_id, con
 Json Dispatcher::claim(const std::string& worker_id, std::int64_t slot, Deadline deadline,
                        const std::function<bool()>& has_left) {
   Watch watch(lake_.metastore.signals(), work_topic);
-  for (bool is_first_look = true; !has_left(); is_first_look = false) {
+  // An idle slot holds nothing, so an answer to it went astray.
+  const auto astray = [&](Transaction& transaction) {
+    require_alive(transaction, worker_id);
+    return transaction.rows("SELECT * FROM work WHERE worker_id = ?1 AND slot = ?2", {worker_id, slot});
+  };
+  if (!lake_.metastore.read(astray).empty() && !has_left())
+    lake_.metastore.write([&](Transaction& transaction) { lose(transaction, astray(transaction)); });
+  while (!has_left()) {
     std::string next_due;
     Json claimed = lake_.metastore.write(
         [&](Transaction& transaction) {
-          if (is_first_look) {
-            require_alive(transaction, worker_id);
-            // An idle slot holds nothing, so an answer to it went astray.
-            lose(transaction,
-                 transaction.rows("SELECT * FROM work WHERE worker_id = ?1 AND slot = ?2", {worker_id, slot}));
-          }
           const std::string time = iso_now();
           Json started = start_next(transaction, worker_id, slot);
           if (started.is_null()) {

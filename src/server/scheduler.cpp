@@ -107,7 +107,8 @@ void Scheduler::schedule() {
   const Settings& settings = services_.settings;
   renew_lease();
   if (!holds_lease_) return;
-  const auto step = [&](const auto& body) { services_.metastore.write(body, metastore::Flush::later); };
+  // Flushed, since a client who has been told that a write failed must never find that it landed.
+  const auto step = [&](const auto& body) { services_.metastore.write(body); };
   step([&](Transaction& transaction) {
     // While this server slept, or the metastore was away, the workers had no chance to be heard.
     if (now() - last_round_ > settings.lease / 2) awake_since_ = now();

@@ -82,7 +82,13 @@ void Job::finish(Json report) {
   report["log"] = log_from(0);
   // Work can end only once, so asking again is safe. Past the lease the server will have ended it for us.
   bool is_irrelevant = false;
-  link_.insist(lease, "finish", report, has_change ? may_have_committed_ : is_irrelevant);
+  try {
+    link_.insist(lease, "finish", report, has_change ? may_have_committed_ : is_irrelevant);
+  } catch (const Error& error) {
+    // What ended the lease may have been this very commit, if something on the way repeated it.
+    if (error.kind() == ErrorKind::lease_lost && has_change) may_have_committed_ = true;
+    throw;
+  }
   may_have_committed_ = may_have_committed_ || has_change;
 }
 

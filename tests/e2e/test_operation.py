@@ -81,7 +81,8 @@ def test_limits_on_writes_and_uploads(tmp_path):
         path, address = "/namespaces/bronze/tables/t/load", urlsplit(instance.url)
         with socket.create_connection((address.hostname, address.port)) as stalled:
             stalled.sendall(
-                f"POST {api.prefix}{path} HTTP/1.1\r\nAuthorization: Bearer {api.token}\r\nContent-Length: 9\r\n\r\nn".encode()
+                f"POST {api.prefix}{path} HTTP/1.1\r\nAuthorization: Bearer {api.token}\r\n".encode()
+                + b"Content-Length: 9\r\n\r\nn"
             )
             wait_until(lambda: list(instance.data.glob("scratch/transient/upload-*")), "the upload has begun")
             refused = api.send("POST", path, b"n\n1\n")

@@ -5,6 +5,8 @@ import signal
 import pytest
 
 from harness import ENDLESS_QUERY, Api, Project, asset, wait_until
+from harness.receiver import running
+from harness.tap import Tap, Trap
 
 GATED = "SELECT count(*) AS total, max(hash(i)) AS digest FROM bronze.gate, range(n) AS numbers(i)"
 
@@ -86,6 +88,7 @@ def test_a_lost_worker_fails_its_query_and_its_task_is_tried_again(cluster, loch
     assert [each["outcome"] for each in task["attempts"]] == ["lost", "succeeded"]
     assert lochan.json("query", "status", query)["error_cause"] == "worker_lost"
     assert cluster.worker_status(worker) == "lost"
+    assert len(list(tmp_path.glob("lochan-worker-*"))) == 1
 
 
 def test_a_worker_that_wakes_after_its_lease_commits_nothing(cluster, lochan):
@@ -101,6 +104,22 @@ def test_a_worker_that_wakes_after_its_lease_commits_nothing(cluster, lochan):
     worker.send(signal.SIGCONT)
     assert worker.wait() == 75
     assert lochan.table_names("bronze") == []
+
+
+def test_a_commit_whose_answer_is_cut_off_keeps_its_files(cluster, server, lochan):
+    with running(Tap(int(server.variables["LOCHAN_PORT"]))) as tap:
+        worker = cluster.add_worker(WORKER__SERVER_URL=f"http://127.0.0.1:{tap.port}", WORKER__SLOTS=1)
+        lochan.write("bronze.t", "SELECT 1 AS n")
+        for words in (("sql", "INSERT INTO bronze.t VALUES (1)"),) * 5 + (("table", "maintain", "bronze.t"),):
+            tap.trap = Trap((b'"add-snapshot"',), at_reply=True, act=lambda: True)
+            lochan.run(*words, code=(0, 1, 9))
+            assert tap.trap.sprung.wait(60)
+        lochan.sql("SELECT 1")
+        worker.process.terminate()
+        worker.wait()
+    # A new worker has no manifest in its cache.
+    cluster.add_worker()
+    assert lochan.value("SELECT sum(n) FROM bronze.t") == 6
 
 
 def test_work_outlives_a_restart_of_the_server(cluster, tmp_path):

@@ -138,6 +138,7 @@ def test_no_write_is_lost_or_repeated_and_nothing_is_left_running(tmp_path):
         assert world.crashes == []
         assert users.looks > 0
         print(
-            f"\n{world.done.total()} faults, {len(world.done)} kinds. Loads: {Counter(users.loads.values())}. Updates: {users.updates}."
+            f"\n{world.done.total()} faults, {len(world.done)} kinds. Loads: {Counter(users.loads.values())}."
+            f" Updates: {users.updates}."
         )
         print(f"{users.looks} reads, {stamped} builds of one asset, {blocked} blocked by a check.")

@@ -1,5 +1,6 @@
 #include <format>
 
+#include "base/json.h"
 #include "cli/context.h"
 #include "cli/display.h"
 #include "cli/run_report.h"
