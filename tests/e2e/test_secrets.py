@@ -107,7 +107,8 @@ def test_the_master_key_can_come_from_a_variable_and_rotating_moves_a_secret_to_
         assert not (instance.data / "master.key").exists()
         # The worker runs everyone's SQL, and has no use for the key.
         assert keys[0].encode() not in Path(f"/proc/{instance.worker_pid()}/environ").read_bytes()
-    with Instance(tmp_path, SECRETS__MASTER_KEY=keys[1]) as instance:
+    instance.settings["SECRETS__MASTER_KEY"] = keys[1]
+    with instance:
         assert secrets(instance.client)["a"]["key_id"] == old
         assert instance.client.json("secret", "rotate", "a", "--value", "a=c")["key_id"] != old
 
