@@ -96,7 +96,7 @@ void carry_out(cli::Context& context) {
 
 int exit_code(ErrorKind kind) {
   if (kind == ErrorKind::usage) return 2;
-  return kind == ErrorKind::config || kind == ErrorKind::storage ? 3 : 1;
+  return kind == ErrorKind::config || kind == ErrorKind::storage || kind == ErrorKind::unreachable ? 3 : 1;
 }
 
 int run_and_report(std::span<char*> words) {
