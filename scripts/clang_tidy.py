@@ -3,6 +3,7 @@
 import argparse
 import functools
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -18,6 +19,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 FILES_PER_PRECOMPILED_HEADER = 2  # For fewer, precompiling costs more than it saves.
+# Most of a file's time goes to the library headers that it shares with its neighbours, so they are checked as one.
+FILES_PER_BATCH = 12
 # DuckDB's headers make a unique_ptr to a type that they define further down. C++23 made its destructor constexpr, so
 # clang instantiates it too early and rejects them. This takes the constexpr away.
 PLAIN_UNIQUE_PTR = "-D_GLIBCXX23_CONSTEXPR="
@@ -108,16 +111,29 @@ class Linter:
         done = subprocess.run([compiler, *flags, str(unit.prefix_header), "-o", output], check=False)
         return output if done.returncode == 0 else None
 
-    def passes(self, unit: Unit, precompiled: Path | None) -> bool:
-        command = [str(self.tools / "clang-tidy"), "--quiet", str(unit.source), "--", *unit.flags, "-w"]
+    def as_one(self, units: tuple[Unit, ...]) -> Unit:
+        source = Path(tempfile.mkdtemp(dir=self.scratch)) / "batch.cpp"
+        source.write_text("".join(f'#include "{unit.source}"  // NOLINT\n' for unit in units))
+        return Unit(source, units[0].flags, units[0].prefix_header)
+
+    def findings(self, unit: Unit, precompiled: Path | None) -> str | None:
+        command = [str(self.tools / "clang-tidy"), "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+        command += [str(unit.source), "--", *unit.flags, "-w"]
         if precompiled:
             command += ["-include-pch", str(precompiled)]
         elif unit.prefix_header:
             command += ["-include", str(unit.prefix_header)]
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-        if done.returncode != 0:
-            print(done.stdout, flush=True)
-        return done.returncode == 0
+        return done.stdout if done.returncode != 0 else None
+
+
+def batches(units: list[Unit]) -> list[tuple[Unit, ...]]:
+    """Neighbours that are compiled alike, the longest batch first."""
+    alike: dict[tuple[object, ...], list[Unit]] = {}
+    for unit in sorted(units, key=lambda unit: unit.source):
+        alike.setdefault((unit.source.parent, unit.flags, unit.prefix_header), []).append(unit)
+    cut = [batch for group in alike.values() for batch in itertools.batched(group, FILES_PER_BATCH)]
+    return sorted(cut, key=lambda batch: -sum(unit.source.stat().st_size for unit in batch))
 
 
 def shared_flags(units: list[Unit]) -> tuple[str, ...]:
@@ -141,13 +157,20 @@ def lint(linter: Linter, receipts: dict[Unit, Path]) -> int:
             zip((unit.prefix_header for unit in samples), pool.map(linter.precompile, samples), strict=True)
         )
 
-        def fails(unit: Unit) -> bool:
-            if not linter.passes(unit, precompiled.get(unit.prefix_header)):
-                return True
-            receipts[unit].touch()
-            return False
+        def failures(batch: tuple[Unit, ...]) -> int:
+            unit = batch[0] if len(batch) == 1 else linter.as_one(batch)
+            found = linter.findings(unit, precompiled.get(unit.prefix_header))
+            if found is None:
+                for passed in batch:
+                    receipts[passed].touch()
+                return 0
+            if len(batch) > 1:  # Two files may use one private name, and only some may be at fault.
+                half = len(batch) // 2
+                return failures(batch[:half]) + failures(batch[half:])
+            print(found, flush=True)
+            return 1
 
-        return sum(pool.map(fails, sorted(receipts, key=lambda unit: -unit.source.stat().st_size)))
+        return sum(pool.map(failures, batches(list(receipts))))
 
 
 def main() -> int:
