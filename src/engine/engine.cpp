@@ -9,6 +9,7 @@
 #include "engine/duck/sandbox.h"
 #include "engine/duck/state.h"
 #include "engine/duck/table_scan.h"
+#include "engine/duck/variation.h"
 #include "engine/session.h"
 
 namespace lochan::engine {
@@ -46,6 +47,7 @@ void EngineState::open() {
                          .GetEntry<dd::CopyFunctionCatalogEntry>(context, DEFAULT_SCHEMA, "parquet")
                          .function;
     disarm_functions(context);
+    watch_varying_functions(context);
   });
   run_setup(connection, "SET GLOBAL TimeZone = 'UTC'");
   run_setup(connection, "SET GLOBAL Calendar = 'gregorian'");

@@ -16,6 +16,7 @@
 #include "engine/duck/lake_catalog.h"
 #include "engine/duck/parse_tree.h"
 #include "engine/duck/state.h"
+#include "engine/duck/variation.h"
 
 namespace lochan::engine {
 namespace {
@@ -47,11 +48,12 @@ class QueryRows final : public Chunks {
 };
 
 // SELECT <selected> FROM (<sql>) WHERE <condition>, built as a tree so that the user's text is never spliced.
-dd::unique_ptr<dd::SelectStatement> around(std::string_view sql, dd::unique_ptr<dd::ParsedExpression> selected,
+dd::unique_ptr<dd::SelectStatement> around(SessionState& session, std::string_view sql,
+                                           dd::unique_ptr<dd::ParsedExpression> selected,
                                            dd::unique_ptr<dd::ParsedExpression> condition = nullptr) {
   auto node = dd::make_uniq<dd::SelectNode>();
   node->select_list.push_back(std::move(selected));
-  node->from_table = dd::make_uniq<dd::SubqueryRef>(parse_query(sql));
+  node->from_table = dd::make_uniq<dd::SubqueryRef>(parse_watched_query(session, sql));
   node->where_clause = std::move(condition);
   auto statement = dd::make_uniq<dd::SelectStatement>();
   statement->node = std::move(node);
@@ -153,8 +155,14 @@ void Session::provide_listing(const std::vector<std::string>& namespaces, std::v
 }
 
 std::unique_ptr<Rows> Session::query(std::string_view sql) {
-  return state_->guard([&] { return start_query(*state_, parse_statement(sql).statement); });
+  return state_->guard([&] {
+    ParsedStatement parsed = parse_statement(sql);
+    state_->note_variation(variation_in(parsed.facts));
+    return start_query(*state_, std::move(parsed.statement));
+  });
 }
+
+const std::string& Session::variation() const { return state_->variation; }
 
 std::string is_restated(const Watermark& watermark, const dd::LogicalType& type) {
   return std::format("{} >= CAST({} AS {})", sql_identifier(watermark.column), sql_literal(watermark.restated_from),
@@ -183,7 +191,7 @@ dd::unique_ptr<dd::SelectStatement> rows_above(SessionState& session, std::strin
         dd::ExpressionType::CONJUNCTION_OR, std::move(condition),
         std::move(dd::Parser::ParseExpressionList(is_restated(watermark, value.type())).front()));
   }
-  return around(sql, dd::make_uniq<dd::StarExpression>(), std::move(condition));
+  return around(session, sql, dd::make_uniq<dd::StarExpression>(), std::move(condition));
 }
 
 std::unique_ptr<Rows> Session::query_above(std::string_view sql, const Watermark& watermark, std::string& bound) {
@@ -194,7 +202,7 @@ std::int64_t Session::count(std::string_view sql) {
   return state_->guard([&] {
     auto counter =
         dd::make_uniq<dd::FunctionExpression>("count_star", dd::vector<dd::unique_ptr<dd::ParsedExpression>>());
-    return start_query(*state_, around(sql, std::move(counter)))->next()->GetValue(0, 0).GetValue<int64_t>();
+    return start_query(*state_, around(*state_, sql, std::move(counter)))->next()->GetValue(0, 0).GetValue<int64_t>();
   });
 }
 

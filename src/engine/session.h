@@ -63,6 +63,17 @@ struct Policy {
   std::vector<PolicyRule> rules;
 };
 
+// Some rows of one data file.
+struct ChosenRows {
+  std::shared_ptr<const std::vector<std::int64_t>> positions;  // Rising.
+  bool are_left_out = false;                                   // The other rows are the chosen ones.
+
+  [[nodiscard]] std::int64_t count(std::int64_t file_rows) const {
+    return are_left_out ? file_rows - std::ssize(*positions) : std::ssize(*positions);
+  }
+};
+using RowChoice = std::map<std::string, ChosenRows>;  // By the file's path.
+
 // A table or view as the server showed it to the session's user.
 struct Relation {
   TableName name;
@@ -78,6 +89,7 @@ struct Relation {
   // An external table's files, instead of a snapshot's.
   std::shared_ptr<const iceberg::FileSet> files;
   bool has_users_files = false;  // Which may change, are read by column name and have no known row count.
+  std::shared_ptr<const RowChoice> chosen_rows;  // If set, only these of `files` are read.
 };
 
 // A stream of rows that belongs to a session. Its columns are known before any row is computed.
@@ -122,6 +134,8 @@ class Session {
   // `bound` receives the value that rows had to exceed, as "type:value", if the table had one.
   std::unique_ptr<Rows> query_above(std::string_view sql, const Watermark& watermark, std::string& bound);
   std::int64_t count(std::string_view sql);
+  // The first thing in the session's queries so far that may give other rows from the same snapshots, such as "now()".
+  [[nodiscard]] const std::string& variation() const;
 
   // For INSERT and CREATE TABLE AS, the new rows. For UPDATE, DELETE and MERGE, what write_changes takes.
   std::unique_ptr<Rows> query_for_write(std::string_view sql, const iceberg::Schema& target);

@@ -4,7 +4,10 @@
 #include <ranges>
 #include <unordered_map>
 
+#include <format>
+#include "base/error.h"
 #include "base/json.h"
+#include "base/text.h"
 
 namespace lochan::iceberg {
 namespace {
@@ -19,6 +22,19 @@ std::unordered_map<std::int64_t, std::int64_t> last_current_ms(const TableMetada
 }
 
 }  // namespace
+
+std::string state_location(const std::string& table_location) { return table_location + "/_state"; }
+
+std::string state_file(const std::string& location, std::string_view name) {
+  if (!name.ends_with(".parquet") || name.find_first_of("/\\%") != std::string_view::npos)
+    throw Error(ErrorKind::corrupt, std::format("A snapshot names {} as a file of its state.", excerpt(name)));
+  return std::format("{}/data/{}", location, name);
+}
+
+bool keeps_rows(const Snapshot& snapshot) {
+  const auto operation = snapshot.summary.find("operation");
+  return operation != snapshot.summary.end() && operation->second == "replace";
+}
 
 std::vector<const Snapshot*> ancestry(const TableMetadata& table, const Snapshot* snapshot) {
   std::unordered_map<std::int64_t, const Snapshot*> unvisited;
@@ -84,6 +100,10 @@ Json expiry_updates(const TableMetadata& table, const Retention& retention, std:
 void Reach::add(const Snapshot& snapshot) {
   const auto list = manifests_of(store_, cache_, location_, snapshot);
   files.insert(storage::canonical(snapshot.manifest_list));
+  if (const auto names = snapshot.summary.find(state_files_key); names != snapshot.summary.end()) {
+    for (const std::string& name : split(names->second, ','))
+      files.insert(storage::canonical(state_file(state_location(location_), name)));
+  }
   for (const ManifestFile& listed : *list) {
     if (!files.insert(storage::canonical(listed.path)).second) continue;
     const auto manifest = cache_.manifest(store_, listed);

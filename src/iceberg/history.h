@@ -15,6 +15,18 @@ inline constexpr const char* blind_append_key = "lochan.blind-append";
 // How far the rows have followed their source database. Our snapshots inherit it until the rows are replaced.
 inline constexpr const char* source_position_key = "lochan.source-position";
 
+// What an asset's build read and kept, so that the next can go on from it. Our compactions inherit both keys.
+inline constexpr const char* build_key = "lochan.build";
+inline constexpr const char* state_files_key = "lochan.state-files";  // Names, with commas between them.
+
+// The folder of those files. They hold totals of rows that the table's readers may not be allowed to see.
+std::string state_location(const std::string& table_location);
+// Throws `corrupt` for a name that is more than a name.
+std::string state_file(const std::string& location, std::string_view name);
+
+// Whether the snapshot has the rows of its parent, as after a compaction.
+bool keeps_rows(const Snapshot& snapshot);
+
 // The snapshot and its ancestors, newest first.
 std::vector<const Snapshot*> ancestry(const TableMetadata& table, const Snapshot* snapshot);
 

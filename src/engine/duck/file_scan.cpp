@@ -60,7 +60,7 @@ class LakeFileList final : public dd::MultiFileList {
   }
 
   dd::unique_ptr<dd::NodeStatistics> GetCardinality(dd::ClientContext& /*context*/) const override {
-    const idx_t rows = source_.files->stored_rows();
+    const idx_t rows = source_.rows_max();
     return source_.has_users_files ? dd::make_uniq<dd::NodeStatistics>(rows)
                                    : dd::make_uniq<dd::NodeStatistics>(rows, rows);
   }
@@ -146,6 +146,28 @@ class PositionFilter final : public dd::DeleteFilter {
   std::shared_ptr<const Positions> deleted_;
 };
 
+// Keeps the rows at these positions, where PositionFilter drops them.
+class PositionChoice final : public dd::DeleteFilter {
+ public:
+  explicit PositionChoice(std::shared_ptr<const Positions> chosen) : chosen_(std::move(chosen)) {}
+
+  idx_t Filter(dd::row_t start, idx_t count, dd::SelectionVector& kept) override {
+    const auto first = std::ranges::lower_bound(*chosen_, start);
+    const auto last = std::lower_bound(first, chosen_->end(), start + static_cast<dd::row_t>(count));
+    kept.Initialize(STANDARD_VECTOR_SIZE);
+    std::transform(first, last, kept.data(), [&](std::int64_t row) { return static_cast<dd::sel_t>(row - start); });
+    return last - first;
+  }
+
+ private:
+  std::shared_ptr<const Positions> chosen_;
+};
+
+dd::unique_ptr<dd::DeleteFilter> filter_for(const ChosenRows& chosen) {
+  if (!chosen.are_left_out) return dd::make_uniq<PositionChoice>(chosen.positions);
+  return chosen.positions->empty() ? nullptr : dd::make_uniq<PositionFilter>(chosen.positions);
+}
+
 struct ScanInfo final : dd::TableFunctionInfo {
   ScanInfo(const ScanSource& scanned, std::shared_ptr<const FilePlaces> chosen)
       : source(scanned), places(std::move(chosen)) {}
@@ -182,9 +204,11 @@ class LakeReader final : public Reader {
     const iceberg::ScanFile& file = file_of(data);
     try {
       identify_columns(data.reader->columns, *file.file);
-      if (!file.deletes.empty()) {
-        auto deleted = deleted_positions(session_of(context), source_, file);
-        if (!deleted->empty()) data.reader->deletion_filter = dd::make_uniq<PositionFilter>(std::move(deleted));
+      if (source_.chosen_rows) {
+        data.reader->deletion_filter = filter_for(source_.chosen_rows->at(file.file->path));
+      } else if (!file.deletes.empty()) {
+        data.reader->deletion_filter =
+            filter_for({.positions = deleted_positions(session_of(context), source_, file), .are_left_out = true});
       }
     } catch (const Error& error) {
       throw dd::IOException(std::string(trim(error.what() + (' ' + error.hint()))));
@@ -260,6 +284,13 @@ class LakeReader final : public Reader {
 };
 
 }  // namespace
+
+std::int64_t ScanSource::rows_max() const {
+  if (!chosen_rows) return files->stored_rows();
+  std::int64_t rows = 0;
+  for (const auto& [path, chosen] : *chosen_rows) rows += chosen.count(files->find(path)->file->record_count);
+  return rows;
+}
 
 dd::TableFunction lake_scan(dd::TableFunction parquet_scan) {
   parquet_scan.name = "lochan_scan";

@@ -8,6 +8,7 @@
 
 #include "engine/duck/chunks.h"
 #include "engine/duck/file_pruning.h"
+#include "engine/session.h"
 
 // Hands a table's files, field ids and deleted positions to DuckDB's Parquet reader.
 namespace lochan::engine {
@@ -24,7 +25,10 @@ struct ScanSource {
   std::shared_ptr<const iceberg::FileSet> files;
   bool has_users_files = false;
 
+  std::shared_ptr<const RowChoice> chosen_rows;
   dd::TableCatalogEntry* table = nullptr;
+
+  [[nodiscard]] std::int64_t rows_max() const;
 };
 
 // DuckDB's Parquet scan, made to read a ScanSource.

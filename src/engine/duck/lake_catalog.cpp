@@ -17,6 +17,7 @@
 #include "engine/duck/state.h"
 #include "engine/duck/table_scan.h"
 #include "engine/duck/time_travel.h"
+#include "engine/duck/variation.h"
 
 namespace lochan::engine {
 namespace {
@@ -44,7 +45,10 @@ class LakeSchema final : public dd::SchemaCatalogEntry {
     if (!is_relation(lookup.GetCatalogType())) return nullptr;
     const auto found = readable.find(to_lower(lookup.GetEntryName()));
     if (found == readable.end()) return nullptr;
+    if (variations.contains(found->first))
+      session_of(transaction.GetContext()).note_variation(variations.at(found->first));
     if (!lookup.GetAtClause()) return found->second.get();
+    session_of(transaction.GetContext()).note_variation("AT (…)");
     return travel(transaction.GetContext(), relations.at(found->first), *lookup.GetAtClause());
   }
 
@@ -69,7 +73,8 @@ class LakeSchema final : public dd::SchemaCatalogEntry {
 
   Entries readable;
   Entries listed;
-  std::map<std::string, Relation> relations;  // Of the readable entries.
+  std::map<std::string, Relation> relations;      // Of the readable entries.
+  std::map<std::string, std::string> variations;  // Of the readable entries that may vary by themselves.
   // A query's plan may outlive the entry's place in `readable`.
   std::vector<std::unique_ptr<dd::CatalogEntry>> replaced;
 
@@ -168,7 +173,9 @@ struct LakeInfo final : dd::StorageExtensionInfo {
 std::unique_ptr<dd::CatalogEntry> make_view(dd::ClientContext& context, LakeSchema& schema, const Relation& view,
                                             bool is_listed) {
   dd::CreateViewInfo info(schema, view.name.name);
-  info.query = parse_query(view.view_sql);
+  StatementFacts facts;
+  info.query = parse_query(view.view_sql, &facts);
+  if (!is_listed) schema.variations[to_lower(view.name.name)] = variation_in(facts);
   info.sql = view.view_sql;
   if (!view.description.empty()) info.comment = view.description;
   // A listing cannot bind the view, because the tables beneath it were not resolved.
@@ -229,9 +236,25 @@ void Namespaces::add(Relation relation, bool is_listed) {
   LakeSchema& schema = ensure(relation.name.namespace_path);
   auto& entry = (is_listed ? schema.listed : schema.readable)[to_lower(relation.name.name)];
   if (entry) schema.replaced.push_back(std::move(entry));
-  if (!is_listed) schema.relations[to_lower(relation.name.name)] = relation;
+  if (!is_listed) {
+    schema.relations[to_lower(relation.name.name)] = relation;
+    schema.variations[to_lower(relation.name.name)] =
+        relation.files ? "the external table " + relation.name.dotted() : "";
+  }
   entry = relation.view_sql.empty() ? make_any_table(schema, std::move(relation))
                                     : make_view(context_, schema, relation, is_listed);
+}
+
+dd::TableCatalogEntry& Namespaces::add_unnamed(Relation table) {
+  LakeSchema& schema = ensure(table.name.namespace_path);
+  table.name.name += '\0' + std::to_string(schema.readable.size());
+  auto& entry = schema.readable[to_lower(table.name.name)];
+  entry = make_any_table(schema, std::move(table));
+  return entry->Cast<dd::TableCatalogEntry>();
+}
+
+const Relation& Namespaces::relation_of(const dd::CatalogEntry& entry) const {
+  return schemas_.at(to_lower(entry.ParentSchema().name))->relations.at(to_lower(entry.name));
 }
 
 dd::SchemaCatalogEntry* Namespaces::find(const std::string& path) {

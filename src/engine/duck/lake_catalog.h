@@ -19,6 +19,9 @@ class Namespaces {
   LakeSchema& ensure(const std::string& path);
   // A listed relation shows its name and columns, and cannot be read.
   void add(Relation relation, bool is_listed);
+  // A table for plans that we build ourselves. No SQL can name it.
+  dd::TableCatalogEntry& add_unnamed(Relation table);
+  [[nodiscard]] const Relation& relation_of(const dd::CatalogEntry& entry) const;
 
   dd::SchemaCatalogEntry* find(const std::string& path);
   void scan(const std::function<void(dd::SchemaCatalogEntry&)>& visit);

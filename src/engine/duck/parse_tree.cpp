@@ -49,6 +49,7 @@ class Inspector {
   void visit_body(dd::QueryNode& node) {
     if (node.type == dd::QueryNodeType::SELECT_NODE) {
       auto& select = node.Cast<dd::SelectNode>();
+      facts_.is_sampled = facts_.is_sampled || select.sample;
       visit(*select.from_table);
       visit_all(select.select_list);
       visit_all(select.groups.group_expressions);
@@ -66,6 +67,7 @@ class Inspector {
   }
 
   void visit(dd::TableRef& source) {
+    facts_.is_sampled = facts_.is_sampled || source.sample;
     switch (source.type) {
       case dd::TableReferenceType::EMPTY_FROM:
         break;
@@ -290,9 +292,10 @@ ParsedStatement parse_statement(std::string_view sql) {
   return parsed;
 }
 
-dd::unique_ptr<dd::SelectStatement> parse_query(std::string_view sql) {
+dd::unique_ptr<dd::SelectStatement> parse_query(std::string_view sql, StatementFacts* facts) {
   ParsedStatement parsed = parse_statement(sql);
   if (parsed.facts.is_explain) throw StatementError("EXPLAIN is not allowed here.", "Give the query alone.", 0);
+  if (facts != nullptr) *facts = std::move(parsed.facts);
   return dd::unique_ptr_cast<dd::SQLStatement, dd::SelectStatement>(std::move(parsed.statement));
 }
 

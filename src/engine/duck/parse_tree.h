@@ -26,7 +26,7 @@ void inspect(std::string_view sql, dd::QueryNode& query, StatementFacts& facts);
 ParsedStatement parse_statement(std::string_view sql);
 
 // The same, refusing EXPLAIN.
-dd::unique_ptr<dd::SelectStatement> parse_query(std::string_view sql);
+dd::unique_ptr<dd::SelectStatement> parse_query(std::string_view sql, StatementFacts* facts = nullptr);
 
 // One expression and nothing else, held against the same lists.
 dd::unique_ptr<dd::ParsedExpression> parse_expression(std::string_view sql);

@@ -33,6 +33,7 @@ struct EngineState {
   dd::CopyFunction parquet_writer{"parquet"};
   std::map<std::string, dd::table_function_bind_t> upload_binders;
 
+  std::vector<std::string> varying_functions;
   std::unique_ptr<dd::DuckDB> database;
 };
 
@@ -43,6 +44,9 @@ struct SessionState {
   [[nodiscard]] dd::ClientContext& context() const { return *connection->context; }
 
   void check_interrupt() const;
+  void note_variation(std::string construct) {
+    if (variation.empty()) variation = std::move(construct);
+  }
 
   // The exception being handled, whether ours or DuckDB's, as the Error that the user should see.
   [[nodiscard]] Error current_failure();
@@ -63,6 +67,7 @@ struct SessionState {
   EngineState& engine;
   std::unique_ptr<Namespaces> namespaces;
   std::unique_ptr<dd::Connection> connection;
+  std::string variation;  // See Session::variation.
   bool reads_upload = false;
   bool is_explaining = false;
   std::atomic<bool> interrupted = false;

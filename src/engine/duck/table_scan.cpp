@@ -30,6 +30,7 @@ class LakeTable final : public dd::TableCatalogEntry {
                 .metadata = std::move(relation.metadata),
                 .files = std::move(relation.files),
                 .has_users_files = relation.has_users_files,
+                .chosen_rows = std::move(relation.chosen_rows),
                 .table = this} {}
 
   dd::TableFunction GetScanFunction(dd::ClientContext& context, dd::unique_ptr<dd::FunctionData>& bound) override {
@@ -112,8 +113,8 @@ dd::TableFunction register_table_scan(dd::ClientContext& context) {
   scan.get_partition_stats = [](dd::ClientContext&, dd::GetPartitionStatsInput& input) {
     const ScanSource& source = source_of(input.bind_data);
     dd::vector<dd::PartitionStatistics> whole(1);
-    whole.front().count = source.files->stored_rows();
-    const bool is_exact = !source.has_users_files && source.files->deletes().empty();
+    whole.front().count = source.rows_max();
+    const bool is_exact = !source.has_users_files && !source.chosen_rows && source.files->deletes().empty();
     whole.front().count_type = is_exact ? dd::CountType::COUNT_EXACT : dd::CountType::COUNT_APPROXIMATE;
     return whole;
   };

@@ -1,0 +1,116 @@
+#include "engine/duck/refresh/table_changes.h"
+
+#include <algorithm>
+#include <format>
+
+#include "engine/duck/deletions.h"
+#include "engine/duck/file_scan.h"
+#include "engine/duck/state.h"
+#include "iceberg/history.h"
+
+namespace lochan::engine::refresh {
+namespace {
+
+using iceberg::Snapshot;
+using Stretch = std::pair<const Snapshot*, const Snapshot*>;
+
+constexpr std::size_t stretches_max = 50;
+
+// The runs of commits between compactions, which move rows to other files and change none. To compare any two
+// snapshots is right too, but shows each moved row as removed and added.
+std::vector<Stretch> stretches_between(const iceberg::TableMetadata& table, const Snapshot* from, const Snapshot* to) {
+  std::vector<Stretch> stretches;
+  const Snapshot* end = nullptr;
+  for (const Snapshot* snapshot : iceberg::ancestry(table, to)) {
+    const bool is_boundary = snapshot == from || iceberg::keeps_rows(*snapshot);
+    if (is_boundary && end != nullptr) stretches.emplace_back(snapshot, std::exchange(end, nullptr));
+    if (snapshot == from && stretches.size() <= stretches_max) return stretches;
+    if (snapshot == from) break;
+    if (!is_boundary && end == nullptr) end = snapshot;
+  }
+  return {{from, to}};
+}
+
+bool has_same_deletes(const iceberg::ScanFile& one, const iceberg::ScanFile& other) {
+  const auto paths = [](const iceberg::ScanFile& file) {
+    std::set<std::string_view> all;
+    for (const iceberg::DataFile* deletes : file.deletes) all.insert(deletes->path);
+    return all;
+  };
+  return paths(one) == paths(other);
+}
+
+// The rows of `present` that `other` lacks, as a table with `row_count` rows.
+Relation rows_only_in(SessionState& session, Relation table, const ScanSource& present, const ScanSource& other,
+                      std::int64_t& row_count) {
+  std::vector<iceberg::ManifestEntry> files;
+  auto choice = std::make_shared<RowChoice>();
+  for (const iceberg::ScanFile& file : present.files->files()) {
+    const iceberg::ScanFile* twin = other.files->find(file.file->path);
+    if (twin != nullptr && has_same_deletes(file, *twin)) continue;
+    const auto deleted = deleted_positions(session, present, file);
+    ChosenRows chosen{.positions = deleted, .are_left_out = true};
+    if (twin != nullptr) {
+      auto positions = std::make_shared<Positions>();
+      std::ranges::set_difference(*deleted_positions(session, other, *twin), *deleted, std::back_inserter(*positions));
+      chosen = {.positions = std::move(positions)};
+    }
+    const std::int64_t count = chosen.count(file.file->record_count);
+    if (count == 0) continue;
+    row_count += count;
+    choice->emplace(file.file->path, std::move(chosen));
+    files.push_back(static_cast<const iceberg::ManifestEntry&>(file));
+  }
+  table.files = std::make_shared<const iceberg::FileSet>(*table.metadata, std::move(files),
+                                                         std::vector<iceberg::ManifestEntry>());
+  table.chosen_rows = std::move(choice);
+  return table;
+}
+
+}  // namespace
+
+TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::optional<std::int64_t> since) {
+  EngineState& engine = bench.session.engine;
+  const auto source_at = [&](const Snapshot* snapshot) {
+    return ScanSource{.fields = table.fields,
+                      .metadata = table.metadata,
+                      .files = iceberg::live_files(engine.store, engine.manifests, *table.metadata, snapshot)};
+  };
+  stored_rows = source_at(table.snapshot ? &*table.snapshot : nullptr).files->stored_rows();
+  if (since == table.snapshot.transform([](const Snapshot& snapshot) { return snapshot.id; })) return;
+
+  const iceberg::TableMetadata history = table.load_history && since ? table.load_history() : *table.metadata;
+  const Snapshot* from = since ? history.find_snapshot(*since) : nullptr;
+  if (since && from == nullptr)
+    throw GivingUp(std::format("the snapshot of {} that the last build read has expired", table.name.dotted()));
+  const Snapshot* to = table.snapshot ? &*table.snapshot : nullptr;
+
+  Relation earlier = table;
+  if (since) earlier.metadata = std::make_shared<const iceberg::TableMetadata>(history);
+  earlier.files = source_at(from).files;
+  for (const auto& [first, last] : stretches_between(history, from, to)) {
+    const ScanSource start = source_at(first);
+    const ScanSource end = source_at(last);
+    Relation gained = rows_only_in(bench.session, earlier, end, start, added_rows);
+    Relation lost = rows_only_in(bench.session, earlier, start, end, removed_rows);
+    if (!gained.chosen_rows->empty()) added_.push_back(&bench.provide(std::move(gained)));
+    for (const auto& [path, chosen] : *lost.chosen_rows)
+      searched_rows += chosen.are_left_out ? 0 : lost.files->find(path)->file->record_count;
+    if (!lost.chosen_rows->empty()) removed_.push_back(&bench.provide(std::move(lost)));
+  }
+  if (added_rows + removed_rows > 0) before_ = &bench.provide(std::move(earlier));
+}
+
+Delta TableChanges::delta(const Step& scanned) const {
+  std::vector<Delta> parts;
+  parts.reserve(added_.size() + removed_.size());
+  for (dd::TableCatalogEntry* rows : added_) parts.push_back(added(scan(*rows, scanned.columns)));
+  for (dd::TableCatalogEntry* rows : removed_) parts.push_back(removed(scan(*rows, scanned.columns)));
+  return combined(parts);
+}
+
+Plan TableChanges::before(const Plan& scanned) const {
+  return before_ != nullptr ? scan(*before_, scanned->columns) : scanned;
+}
+
+}  // namespace lochan::engine::refresh

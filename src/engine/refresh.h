@@ -1,0 +1,55 @@
+// Keeps a table equal to a query's result by applying what the changes to the query's tables change in it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "engine/session.h"
+
+namespace lochan::engine {
+
+// For each table's key, the snapshot that was read, if it had one.
+using SnapshotsRead = std::map<std::string, std::optional<std::int64_t>>;
+
+struct CaughtUp {
+  std::string refusal;  // Why the table must be rebuilt after all, to follow "as". Empty if it need not be.
+  bool replaces_rows = false;
+  // All the table's rows if `replaces_rows`, else what write_changes takes. Null if no row changes.
+  std::unique_ptr<Rows> rows;
+  std::int64_t input_changes = 0;  // Rows added to or removed from the query's tables.
+};
+
+// One build of one table. Its state is JSON that names files beneath the table's location; the caller commits it with
+// the rows, and hands it back at the next build. Files that were not taken go with this object.
+class Refresh {
+ public:
+  // Binds the query, and throws as Session::query would.
+  Refresh(Session& session, std::string sql);
+  Refresh(const Refresh&) = delete;
+  Refresh& operator=(const Refresh&) = delete;
+  ~Refresh();
+
+  // The construct whose changes cannot be derived, or nothing.
+  [[nodiscard]] const std::string& obstacle() const;
+  [[nodiscard]] std::vector<std::string> steps() const;
+
+  // All the rows. `earlier` is the last build's state, if the query is the same, or null.
+  std::unique_ptr<Rows> rebuild(const std::string& table_location, const Json& earlier);
+  // `table` must hold what the query gave for `read`, and `earlier` be that build's state.
+  CaughtUp catch_up(const iceberg::TableMetadata& table, const Json& earlier, const SnapshotsRead& read,
+                    bool weighs_cost);
+
+  [[nodiscard]] const Json& state() const;                     // Null if the next build cannot catch up.
+  [[nodiscard]] std::vector<std::string> state_files() const;  // The names of all that the state needs.
+  std::vector<std::string> take_written_files();
+
+ private:
+  class Work;
+  std::unique_ptr<Work> work_;
+};
+
+}  // namespace lochan::engine
