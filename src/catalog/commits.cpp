@@ -17,6 +17,8 @@
 #include "iceberg/commit.h"
 #include "iceberg/snapshot_writer.h"
 #include "storage/joint_flush.h"
+#include "catalog/lineage.h"
+#include "catalog/outlines.h"
 
 namespace lochan::catalog {
 namespace {
@@ -46,8 +48,8 @@ void set_state(Json& columns, const WriteTarget& target, const std::optional<Tab
   }
 }
 
-void record_write(Transaction& transaction, const Actor& actor, const WriteTarget& target, const Version& version,
-                  const Json& change) {
+void record_write(Transaction& transaction, const Actor& actor, const TableCommit& commit, const Version& version) {
+  const auto& [target, change] = commit;
   const Json& snapshot_id = field(version.columns, "snapshot_id");
   if (target.is_maintenance || !version.columns.contains("last_write_at")) return;
   actor.audit(transaction, "TABLE_WRITE", target.name,
@@ -56,18 +58,11 @@ void record_write(Transaction& transaction, const Actor& actor, const WriteTarge
                {"written_by", target.written_by},
                {"operation", field(change, "operation")},
                {"watermark", field(change, "watermark")}});
-  for (const Json& source : list_of(change, "sources")) {
-    transaction.insert("lineage", {{"source_id", text_of(source, "id")},
-                                   {"source_snapshot_id", field(source, "snapshot_id")},
-                                   {"target_id", version.id},
-                                   {"target_snapshot_id", snapshot_id},
-                                   {"written_by", target.written_by},
-                                   {"created_at", iso_now()}});
-  }
+  record_lineage(transaction, actor, commit, version);
 }
 
 void publish(Transaction& transaction, const Actor& actor, const TableCommit& commit,
-             const std::optional<Table>& current, const Version& version) {
+             const std::optional<Table>& current, Version& version) {
   const auto& [target, change] = commit;
   const auto latest = check_writable(transaction, actor, target);
   const auto pointer = [](const auto& table) { return table ? pick(table->row, {"id", "metadata_location"}) : Json(); };
@@ -75,6 +70,11 @@ void publish(Transaction& transaction, const Actor& actor, const TableCommit& co
   if (!target.is_maintenance) admit_write(transaction, actor, operation_on(current), target.name);
   if (change.contains("external"))
     require_unclaimed_folder(transaction, actor.environment, text_of(version.columns, "location"));
+  const auto changes = [&](const char* key) {
+    return version.columns.contains(key) && version.columns[key] != latest->row[key];
+  };
+  if (!latest || version.changes_rows || changes("columns") || changes("view_sql"))
+    version.columns["content_version"] = next_content_version(transaction);
   if (!current) insert_table(transaction, actor, target.name, version);
   if (current && !version.columns.empty()) {
     Json columns = version.columns;
@@ -83,9 +83,6 @@ void publish(Transaction& transaction, const Actor& actor, const TableCommit& co
       columns["untended_since"] = latest->row["untended_since"];
     transaction.update("tables", version.id, columns);
   }
-  const auto changes = [&](const char* key) {
-    return version.columns.contains(key) && version.columns[key] != latest->row[key];
-  };
   if (!latest || changes("columns") || changes("project_docs")) index_for_search(transaction, version.id);
   if (latest && !target.is_maintenance && (changes("columns") || changes("layout")) && latest->is_managed()) {
     actor.audit(transaction, "TABLE_ALTERED", target.name,
@@ -95,7 +92,9 @@ void publish(Transaction& transaction, const Actor& actor, const TableCommit& co
     transaction.insert("retired_snapshots",
                        {{"table_id", version.id}, {"snapshot", snapshot->json}, {"retired_at", iso_now()}});
   }
-  record_write(transaction, actor, target, version, change);
+  record_write(transaction, actor, commit, version);
+  if (change.contains("outline"))
+    record_outline(transaction, actor.environment, target.name.dotted(), target.repository, change["outline"]);
 }
 
 // In the order of their addresses, so that two commits never wait for each other.
@@ -205,7 +204,7 @@ void commit(Lake& lake, const Actor& actor, std::span<const TableCommit> commits
       files.flush();
     }
     lake.metastore.write([&](Transaction& transaction) {
-      for (const auto& [each, current, version] : std::views::zip(commits, currents, versions)) {
+      for (auto&& [each, current, version] : std::views::zip(commits, currents, versions)) {
         publish(transaction, actor, each, current, version);
       }
       also(transaction);

@@ -7,6 +7,7 @@
 #include "catalog/namespaces.h"
 #include "catalog/protection.h"
 #include "catalog/search.h"
+#include "catalog/outlines.h"
 
 namespace lochan::catalog {
 
@@ -22,6 +23,7 @@ void give_name(Transaction& transaction, const Actor& actor, const Table& table,
   if (const auto holder = find_table(transaction, actor.environment, name.dotted()); holder && holder->id != table.id) {
     throw Error(ErrorKind::already_exists, std::format("The name '{}' is taken.", name.dotted()), "Choose another.");
   }
+  if (table.is_view()) move_outline(transaction, actor.environment, table.name, name);
   transaction.update("tables", table.id,
                      {{"key", name.key()},
                       {"namespace_key", to_lower(name.namespace_path)},

@@ -11,6 +11,7 @@
 #include "catalog/policies.h"
 #include "iceberg/history.h"
 #include "protocol/errors.h"
+#include "catalog/lineage.h"
 
 namespace lochan::catalog {
 namespace {
@@ -64,6 +65,8 @@ Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const
   const Table table = require_table(transaction, actor, name);
   Json relation = outline(table);
   relation["policy"] = policy_for(transaction, actor.caller, table.id);
+  relation.update(pick(table.row, {"content_version", "fresh_at"}));
+  relation["stamp"] = content_stamp(table, relation["policy"]);
   if (const Json& checked = field(context, "checked"); text_or(checked, "table_id") == table.id) {
     relation["columns"] = checked["schema"];
     relation["snapshot"] = checked["snapshot"];

@@ -127,7 +127,8 @@ Json undrop_table(Transaction& transaction, const Actor& actor, const TableName&
 
 void forget_table(Transaction& transaction, const std::string& table_id) {
   transaction.execute("DELETE FROM tables WHERE id = ?1", {table_id});
-  for (const char* attached : {"retired_snapshots", "table_reads", "search_texts"}) {
+  transaction.execute("DELETE FROM lineage WHERE target_id = ?1", {table_id});
+  for (const char* attached : {"retired_snapshots", "table_reads", "search_texts", "writes"}) {
     transaction.execute(std::format("DELETE FROM {} WHERE table_id = ?1", attached), {table_id});
   }
   for (const char* attached : {"grants", "policies"}) {

@@ -12,6 +12,7 @@
 #include "iceberg/commit.h"
 #include "iceberg/layout.h"
 #include "iceberg/view.h"
+#include "iceberg/history.h"
 
 namespace lochan::catalog {
 namespace {
@@ -86,6 +87,16 @@ void note_activity(Version& version, const WriteTarget& target, const std::optio
   if (needs_care) version.columns["untended_since"] = iso_now();
 }
 
+// False if only compactions lead from the base's snapshot to the next one.
+bool changes_rows(const iceberg::TableMetadata& base, const iceberg::TableMetadata& next) {
+  const iceberg::Snapshot* snapshot = next.current_snapshot();
+  for (std::size_t steps = 0; snapshot != base.current_snapshot() && steps < next.snapshots.size(); ++steps) {
+    if (snapshot == nullptr || !iceberg::keeps_rows(*snapshot) || !snapshot->parent_id) return true;
+    snapshot = next.find_snapshot(*snapshot->parent_id);
+  }
+  return snapshot != base.current_snapshot();
+}
+
 Version next_table(Lake& lake, const Actor& actor, const TableCommit& commit, const std::optional<Table>& current) {
   const auto& [target, change] = commit;
   Version version{.id = text_of(change, "table_id")};
@@ -114,6 +125,7 @@ Version next_table(Lake& lake, const Actor& actor, const TableCommit& commit, co
   const bool was_counted = !current || !current->row["row_count"].is_null();
   const bool trusts_deletes = was_counted && (is_same_snapshot || (!target.is_outside && !flag_of(change, "restores")));
   version.columns = columns_for(*metadata, version.written_file, trusts_deletes);
+  version.changes_rows = changes_rows(*base, *metadata);
   version.metadata = std::move(metadata);
   note_activity(version, target, current);
   lake.store.write(version.written_file, iceberg::serialize_metadata(*version.metadata));

@@ -13,6 +13,7 @@ struct Version {
   std::string id;
   Json columns = Json::object();  // Of its row in the metastore.
   std::shared_ptr<const iceberg::TableMetadata> metadata;
+  bool changes_rows = false;
   std::string written_file;
   std::vector<std::string> obsolete_files;
   std::vector<std::shared_ptr<const iceberg::Snapshot>> retired_snapshots;

@@ -42,13 +42,14 @@ class Refresh::Work {
 
   std::unique_ptr<Rows> rebuild(const std::string& location, const Json& earlier) {
     if (obstacle.empty()) {
+      has_own_plan = upkeep_.breaks_ties || !upkeep_.totals.empty();
       try {
         const Plan plan = with_new_totals(location, fits(earlier) ? list_of(earlier, "totals") : Json::array());
         save_state();
         if (plan != upkeep_.plan || upkeep_.breaks_ties) return bench_.run(plan, names_);
       } catch (const refresh::GivingUp& reason) {
-        obstacle = reason.what();
         forget();
+        state = {{"refusal", reason.what()}};
       }
     }
     return start_query(bench_.session, parse_query(sql_));
@@ -56,6 +57,7 @@ class Refresh::Work {
 
   CaughtUp catch_up(const iceberg::TableMetadata& table, const Json& earlier, const SnapshotsRead& read,
                     bool weighs_cost) {
+    if (!field(earlier, "refusal").is_null()) throw refresh::GivingUp(text_of(earlier, "refusal"));
     if (!fits(earlier)) throw refresh::GivingUp("the last build kept nothing that this version can go on from");
     start(table.location);
     const Json& kept = list_of(earlier, "totals");
@@ -118,6 +120,7 @@ class Refresh::Work {
 
   std::string obstacle;
   Json state;
+  bool has_own_plan = false;
 
  private:
   [[nodiscard]] bool fits(const Json& earlier) const {
@@ -210,6 +213,8 @@ CaughtUp Refresh::catch_up(const iceberg::TableMetadata& table, const Json& earl
     }
   });
 }
+
+bool Refresh::has_own_plan() const { return work_->has_own_plan; }
 
 const Json& Refresh::state() const { return work_->state; }
 

@@ -39,11 +39,12 @@ class Refresh {
 
   // All the rows. `earlier` is the last build's state, if the query is the same, or null.
   std::unique_ptr<Rows> rebuild(const std::string& table_location, const Json& earlier);
+  [[nodiscard]] bool has_own_plan() const;  // Whether that ran anything but the query as it was written.
   // `table` must hold what the query gave for `read`, and `earlier` be that build's state.
   CaughtUp catch_up(const iceberg::TableMetadata& table, const Json& earlier, const SnapshotsRead& read,
                     bool weighs_cost);
 
-  [[nodiscard]] const Json& state() const;                     // Null if the next build cannot catch up.
+  [[nodiscard]] const Json& state() const;                   
   [[nodiscard]] std::vector<std::string> state_files() const;  // The names of all that the state needs.
   std::vector<std::string> take_written_files();
 

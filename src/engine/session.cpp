@@ -17,6 +17,8 @@
 #include "engine/duck/parse_tree.h"
 #include "engine/duck/state.h"
 #include "engine/duck/variation.h"
+#include "engine/duck/file_scan.h"
+#include <duckdb/catalog/catalog_entry/table_catalog_entry.hpp>
 
 namespace lochan::engine {
 namespace {
@@ -203,6 +205,26 @@ std::int64_t Session::count(std::string_view sql) {
     auto counter =
         dd::make_uniq<dd::FunctionExpression>("count_star", dd::vector<dd::unique_ptr<dd::ParsedExpression>>());
     return start_query(*state_, around(*state_, sql, std::move(counter)))->next()->GetValue(0, 0).GetValue<int64_t>();
+  });
+}
+
+void Session::forget_variation() { state_->variation.clear(); }
+
+std::map<std::int64_t, std::int64_t> Session::count_by_snapshot(const TableName& table, std::string_view condition) {
+  return state_->guard([&] {
+    auto query = parse_query(std::format("SELECT 0, count(*) FROM {} GROUP BY 1", table.sql()));
+    auto& select = query->node->Cast<dd::SelectNode>();
+    if (!condition.empty()) select.where_clause = parse_expression(condition);
+    // Under a policy, the column has a name that only a parse tree can hold.
+    select.select_list.front() = dd::make_uniq<dd::ColumnRefExpression>(
+        state_->namespaces->table(table).GetVirtualColumns().at(snapshot_column_id).name);
+    std::map<std::int64_t, std::int64_t> counts;
+    const auto rows = start_query(*state_, std::move(query));
+    while (const auto chunk = rows->next()) {
+      for (idx_t row = 0; row < chunk->size(); ++row)
+        counts[chunk->GetValue(0, row).GetValue<std::int64_t>()] = chunk->GetValue(1, row).GetValue<std::int64_t>();
+    }
+    return counts;
   });
 }
 

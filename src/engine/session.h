@@ -136,6 +136,9 @@ class Session {
   std::int64_t count(std::string_view sql);
   // The first thing in the session's queries so far that may give other rows from the same snapshots, such as "now()".
   [[nodiscard]] const std::string& variation() const;
+  void forget_variation();
+  // The number of rows that meet the condition, or of all, for each snapshot that wrote some.
+  std::map<std::int64_t, std::int64_t> count_by_snapshot(const TableName& table, std::string_view condition);
 
   // For INSERT and CREATE TABLE AS, the new rows. For UPDATE, DELETE and MERGE, what write_changes takes.
   std::unique_ptr<Rows> query_for_write(std::string_view sql, const iceberg::Schema& target);

@@ -166,6 +166,22 @@ bool widens(const Type& from, const Type& to) {
           from.precision < to.precision);
 }
 
+std::vector<std::string> lost_columns(const Schema& current, const std::vector<Field>& incoming) {
+  constexpr int above_all_ids = 1'000'000'000;
+  const Schema next = evolve_schema(current, above_all_ids, incoming, Evolution::full).schema;
+  std::vector<std::string> lost;
+  const auto compare = [&](this const auto& self, const std::vector<Field>& before, const std::vector<Field>& after,
+                           const std::string& prefix) -> void {
+    for (const Field& column : before) {
+      const auto kept = std::ranges::find(after, column.id, &Field::id);
+      if (kept == after.end()) lost.push_back(prefix + column.name);
+      if (kept != after.end()) self(column.type.children, kept->type.children, prefix + column.name + '.');
+    }
+  };
+  compare(current.fields, next.fields, "");
+  return lost;
+}
+
 EvolvedSchema evolve_schema(const Schema& current, int last_column_id, const std::vector<Field>& incoming,
                             Evolution evolution) {
   return Evolver(evolution, last_column_id).evolve(current, with_fresh_ids(incoming).fields);

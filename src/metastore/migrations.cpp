@@ -254,7 +254,50 @@ CREATE INDEX notifications_by_due ON notifications (next_attempt_at) WHERE next_
 CREATE INDEX notifications_by_run ON notifications (run_id);
 )sql";
 
-constexpr std::array scripts_in_order{foundation, care_and_undo, teams};
+constexpr std::string_view refresh_and_lineage = R"sql(
+-- A table's `content_version` is the clock's value when its rows, columns or SQL last changed. An asset's rows reflect
+-- the world as it was at `fresh_at`.
+CREATE TABLE content_clock (value BIGINT NOT NULL);
+INSERT INTO content_clock VALUES (0);
+ALTER TABLE tables ADD COLUMN content_version BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tables ADD COLUMN fresh_at TEXT;
+
+-- Each commit that changed a table's rows.
+CREATE TABLE writes (
+  seq INTEGER PRIMARY KEY, table_id TEXT NOT NULL, snapshot_id BIGINT, content_version BIGINT NOT NULL, written_by TEXT,
+  principal_id TEXT, operation TEXT, committed_at TEXT NOT NULL);
+INSERT INTO writes (table_id, snapshot_id, content_version, written_by, committed_at)
+  SELECT target_id, target_snapshot_id, 0, written_by, min(created_at) FROM lineage WHERE target_snapshot_id IS NOT NULL
+  GROUP BY target_id, target_snapshot_id, written_by ORDER BY 5;
+CREATE INDEX writes_by_snapshot ON writes (table_id, snapshot_id);
+CREATE INDEX writes_by_version ON writes (table_id, content_version);
+ALTER TABLE lineage ADD COLUMN source_version BIGINT;
+CREATE INDEX lineage_by_target ON lineage (target_id, source_id, seq);
+CREATE INDEX lineage_by_source ON lineage (source_id, target_id, seq);
+CREATE INDEX lineage_by_writer ON lineage (written_by);
+
+CREATE TABLE outlines (
+  environment_id TEXT NOT NULL, table_key TEXT NOT NULL, table_name TEXT NOT NULL, repository TEXT,
+  outline JSON NOT NULL, PRIMARY KEY (environment_id, table_key));
+CREATE TABLE version_outlines (project_version_id TEXT PRIMARY KEY, outlines JSON NOT NULL);
+
+-- `basis` is what must be unchanged for the asset's next task to be skipped, or null if it cannot be.
+CREATE TABLE builds (
+  environment_id TEXT NOT NULL, table_key TEXT NOT NULL, basis JSON, last_run JSON NOT NULL, last_build JSON NOT NULL,
+  PRIMARY KEY (environment_id, table_key));
+ALTER TABLE tasks ADD COLUMN refresh JSON;
+
+-- A job with `on_change` has looked at its `watched` tables up to `seen_version` of the content clock. One with
+-- `freshness` looks again at `fresh_due_at`, and `round` holds the runs that it still has to start or await.
+ALTER TABLE jobs ADD COLUMN watched JSON;
+ALTER TABLE jobs ADD COLUMN seen_version BIGINT;
+ALTER TABLE jobs ADD COLUMN fresh_due_at TEXT;
+ALTER TABLE jobs ADD COLUMN round JSON;
+CREATE INDEX jobs_watching ON jobs (seen_version) WHERE seen_version IS NOT NULL;
+CREATE INDEX jobs_by_freshness ON jobs (fresh_due_at) WHERE fresh_due_at IS NOT NULL;
+)sql";
+
+constexpr std::array scripts_in_order{foundation, care_and_undo, teams, refresh_and_lineage};
 
 }  // namespace
 

@@ -30,7 +30,12 @@ bool sees_all_of_task(Sight& sight, const Json& spec) {
          std::ranges::all_of(list_of(spec, "checks"), sees_inputs);
 }
 
+void redact_refresh(Json& refresh) {
+  if (!refresh.is_null()) refresh.update({{"reason", nullptr}, {"steps", Json::array()}});
+}
+
 void redact_task(Json& task) {
+  if (task.contains("refresh")) redact_refresh(task["refresh"]);
   task["error_message"] = task["rows_written"] = nullptr;
   if (!task["failure"].is_null()) task["failure"]["next_step"] = "Ask someone who may read all of its tables.";
   if (task.contains("attempts")) std::ranges::for_each(task["attempts"], redact_task);

@@ -12,6 +12,7 @@ namespace lochan::pipelines {
 bool sees_all_of_task(catalog::Sight& sight, const Json& spec);
 
 void redact_task(Json& task);
+void redact_refresh(Json& refresh);
 void redact_check_result(Json& result);
 
 void redact_selection(catalog::Sight& sight, Json& run);

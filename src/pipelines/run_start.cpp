@@ -142,13 +142,15 @@ std::string start_run(Transaction& transaction, const Actor& actor, const Settin
                   {"open_tasks", plan.size()},
                   {"created_at", iso_now()}});
   transaction.insert("runs", columns);
-  add_tasks(transaction, runner, settings, id, repository, plan, pick(selection, {"full_refresh", "restate_from"}));
   Json detail = pick(columns, {"repository", "project_version_id", "job", "trigger", "resumed_from_run_id"});
   detail.update({{"run_id", id},
                  {"run_as", runner.caller.name},
                  {"full_refresh", selection.contains("full_refresh")},
                  {"is_restatement", selection.contains("restate_from")}});
   actor.audit(transaction, "RUN_STARTED", {}, detail);
+  Json manner = pick(selection, {"full_refresh", "restate_from"});
+  manner["keeps_columns"] = !manifest.version.empty();
+  add_tasks(transaction, runner, settings, id, repository, plan, manner);
   return id;
 }
 

@@ -13,6 +13,8 @@
 #include "pipelines/notifications.h"
 #include "pipelines/versions.h"
 #include "protocol/errors.h"
+#include "pipelines/builds.h"
+#include <deque>
 
 namespace lochan::pipelines {
 namespace {
@@ -52,14 +54,36 @@ class RunProgress {
                    {.not_before = not_before});
   }
 
+  // Readies these, whose upstream tasks have all succeeded, or skips them and goes on to those after them.
+  void release(std::deque<std::string> task_ids) {
+    for (; !task_ids.empty(); task_ids.pop_front()) {
+      const std::string& id = task_ids.front();
+      const Json refresh = skip_if_unchanged(
+          transaction_, actor_, transaction_.row("SELECT id, run_id, asset, spec FROM tasks WHERE id = ?1", {id}));
+      if (refresh.is_null()) {
+        make_ready(id);
+        continue;
+      }
+      const std::string time = iso_now();
+      mark_running();
+      end(id, "succeeded",
+          {{"refresh", refresh},
+           {"started_at", time},
+           {"rows_written", 0},
+           {"log", std::format("{} Skipped. {}\n", time, text_of(refresh, "reason"))}});
+      std::ranges::move(unblocked_by(id), std::back_inserter(task_ids));
+    }
+  }
+
+  void mark_running() {
+    if (std::exchange(is_marked_running_, true)) return;
+    transaction_.execute("UPDATE runs SET status = 'running', started_at = ?2 WHERE id = ?1 AND status = 'queued'",
+                         {run_id_, iso_now()});
+  }
+
   void succeed(const std::string& task_id, Json columns) {
     end(task_id, "succeeded", std::move(columns));
-    for (const Json& next :
-         transaction_.rows("UPDATE tasks SET blockers = blockers - 1 WHERE status = 'pending' "
-                           "AND id IN (SELECT task_id FROM task_edges WHERE upstream_id = ?1) RETURNING id, blockers",
-                           {task_id})) {
-      if (integer_of(next, "blockers") == 0) make_ready(text_of(next, "id"));
-    }
+    release(unblocked_by(task_id));
   }
 
   void fail(const std::string& task_id, Json columns) {
@@ -96,6 +120,17 @@ class RunProgress {
   }
 
  private:
+  std::deque<std::string> unblocked_by(const std::string& task_id) {
+    std::deque<std::string> ids;
+    for (const Json& next :
+         transaction_.rows("UPDATE tasks SET blockers = blockers - 1 WHERE status = 'pending' "
+                           "AND id IN (SELECT task_id FROM task_edges WHERE upstream_id = ?1) RETURNING id, blockers",
+                           {task_id})) {
+      if (integer_of(next, "blockers") == 0) ids.push_back(text_of(next, "id"));
+    }
+    return ids;
+  }
+
   void end(const std::string& task_id, std::string_view status, Json columns) {
     columns["status"] = status;
     columns["finished_at"] = iso_now();
@@ -108,6 +143,7 @@ class RunProgress {
   const Actor& actor_;
   std::string run_id_;
   std::int64_t revision_;
+  bool is_marked_running_ = false;
 };
 
 // Everything that an attempt needs, so that starting one does not read the whole manifest.
@@ -187,6 +223,7 @@ void add_tasks(Transaction& transaction, const Actor& actor, const Settings& set
   RunProgress run(transaction, actor, run_id);
   const project::Asset defaults;
   std::map<std::string, std::string> ids;
+  std::deque<std::string> first;
   const auto secret_of = [](const project::PlannedTask& planned) {
     return planned.asset != nullptr && planned.asset->is_copied() ? text_of(parse_json(planned.asset->source), "secret")
                                                                   : "";
@@ -214,8 +251,10 @@ void add_tasks(Transaction& transaction, const Actor& actor, const Settings& set
     for (const std::string& upstream : planned.after) {
       transaction.insert("task_edges", {{"upstream_id", ids.at(upstream)}, {"task_id", id}});
     }
-    if (planned.after.empty()) run.make_ready(id);
+    if (planned.after.empty()) first.push_back(id);
   }
+  run.release(std::move(first));
+  run.end_run_if_done();
 }
 
 Json task_spec_of(Transaction& transaction, const std::string& task_id) {
@@ -241,9 +280,8 @@ Json Tasks::start(Transaction& transaction, const Actor& actor, const queue::Wor
   run.change(work.id,
              {{"status", "running"}, {"attempt", attempt}, {"started_at", iso_now()}, {"next_attempt_at", nullptr}});
   run.note(work.id, std::format("Attempt {} of {} started.", attempt, integer_of(task, "max_attempts")));
-  transaction.execute("UPDATE runs SET status = 'running', started_at = ?2 WHERE id = ?1 AND status = 'queued'",
-                      {run_id, iso_now()});
-  Json order = pick(task["spec"], {"table", "asset", "checks", "full_refresh", "restate_from"});
+  run.mark_running();
+  Json order = pick(task["spec"], {"table", "asset", "checks", "full_refresh", "restate_from", "keeps_columns"});
   if (attempt == 1) order["tasks_of_source"] = field(task["spec"], "tasks_of_source");
   order.update({{"run_id", run_id}, {"timeout_seconds", task["timeout_seconds"]}});
   return order;
@@ -262,10 +300,11 @@ void Tasks::finish(Transaction& transaction, const Actor& actor, const queue::Wo
   if (!field(report, "error").is_null()) {
     end_failed_attempt(run, work, task, report);
   } else {
-    Json columns = pick(report, {"rows_written", "error_message", "failure"});
+    Json columns = pick(report, {"rows_written", "refresh", "error_message", "failure"});
     columns.update(record_checks(transaction, actor, task, report));
     columns["attempts"] = with_attempt(task, columns["failure"].is_null() ? "succeeded" : "failed", columns);
     if (columns["failure"].is_null()) {
+      record_build(transaction, actor, task, report);
       run.succeed(work.id, std::move(columns));
     } else {
       run.fail(work.id, std::move(columns));

@@ -11,7 +11,7 @@
 // transaction that ends one readies those after it, and the one that ends the last ends the run.
 namespace lochan::pipelines {
 
-// `manner` is {full_refresh, restate_from}.
+// `manner` is {full_refresh, restate_from, keeps_columns}.
 void add_tasks(Transaction& transaction, const catalog::Actor& actor, const Settings& settings,
                const std::string& run_id, const std::string& repository, std::span<const project::PlannedTask> plan,
                const Json& manner);

@@ -211,7 +211,7 @@ void Columns::require(const std::string& column, int line, FileReader& reader) c
 
 const Words& default_keys() {
   static const Words keys{"description",   "owner",   "tags",        "materialize",
-                          "evolve_schema", "retries", "retry_delay", "timeout"};
+                          "evolve_schema", "retries", "retry_delay", "timeout", "refresh"};
   return keys;
 }
 
@@ -270,6 +270,10 @@ bool read_default_keys(const Node& node, const LoadOptions& options, FileReader&
                                  options.timeout_max_seconds));
     }
   }
+  const auto refresh = reader.choice(node["refresh"], {"auto", "incremental", "full"});
+  for (const Refresh value : {Refresh::automatic, Refresh::incremental, Refresh::full}) {
+    if (refresh == to_string(value)) asset.refresh = value;
+  }
   const auto materialize = reader.choice(node["materialize"], {"table", "view", "incremental"});
   if (materialize) asset.materialize = materialize == "view" ? Materialize::view : Materialize::table;
   return materialize == "incremental";
@@ -285,6 +289,8 @@ void read_asset_header(const Node& header, Columns& columns, const Settings& set
   } else {
     read_write_mode(header, columns, reader, asset);
   }
+  if (header["refresh"].is_set() && (asset.materialize == Materialize::view || asset.write != Write::replace))
+    reader.problem(header["refresh"].line, "'refresh' is only for tables that each run replaces. Remove it.");
   if (asset.write == Write::history) {
     for (const std::string& name : asset.history_columns()) columns.allow(name);
   }

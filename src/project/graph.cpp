@@ -171,7 +171,7 @@ auto materialization_of(const Asset& asset) { return std::tie(asset.materialize,
 auto metadata_of(const Asset& asset) {
   return std::tie(asset.name, asset.description, asset.owner, asset.tags, asset.columns, asset.evolve_schema,
                   asset.retries, asset.retry_delay_seconds, asset.timeout_seconds, asset.details, asset.valid_from,
-                  asset.close_missing, asset.partition_by, asset.sort_by);
+                  asset.close_missing, asset.refresh, asset.partition_by, asset.sort_by);
 }
 
 // Sorts the items into added and removed ones, and calls `compare` on the rest.

@@ -16,6 +16,7 @@ using Texts = std::map<std::string, std::string>;
 constexpr std::array<std::string_view, 3> on_failure_names{"block", "warn", "keep"};
 constexpr std::array<std::string_view, 2> materialize_names{"table", "view"};
 constexpr std::array<std::string_view, 4> write_names{"replace", "append", "merge", "history"};
+constexpr std::array<std::string_view, 3> refresh_names{"auto", "incremental", "full"};
 
 template <typename Enum, std::size_t Count>
 Enum enum_of(const Json& json, std::string_view key, const std::array<std::string_view, Count>& names) {
@@ -65,6 +66,8 @@ Job job_from_json(const Json& json) {
           .upstream = flag_of(json, "upstream"),
           .downstream = flag_of(json, "downstream"),
           .on_deploy = flag_of(json, "on_deploy"),
+          .on_change = flag_of(json, "on_change"),
+          .freshness_seconds = optional_number(json, "freshness_seconds"),
           .cron = text_or(json, "cron"),
           .timezone = text_or(json, "timezone", Job{}.timezone),
           .webhook = text_or(json, "webhook"),
@@ -74,6 +77,8 @@ Job job_from_json(const Json& json) {
 std::string_view to_string(OnFailure value) { return on_failure_names.at(std::to_underlying(value)); }
 std::string_view to_string(Materialize value) { return materialize_names.at(std::to_underlying(value)); }
 std::string_view to_string(Write value) { return write_names.at(std::to_underlying(value)); }
+
+std::string_view to_string(Refresh value) { return refresh_names.at(std::to_underlying(value)); }
 
 std::vector<std::string> Asset::history_columns() const {
   return {name.substr(name.rfind('.') + 1) + "_key", "valid_from", "valid_to", "is_current"};
@@ -89,6 +94,7 @@ Json to_json(const Asset& asset) {
           {"fingerprint", asset.fingerprint},
           {"materialize", to_string(asset.materialize)},
           {"write", asset.materialize == Materialize::view ? Json() : Json(to_string(asset.write))},
+          {"refresh", to_string(asset.refresh)},
           {"watermark", text_or_null(asset.watermark)},
           {"key", asset.key},
           {"valid_from", text_or_null(asset.valid_from)},
@@ -126,6 +132,8 @@ Json to_json(const Job& job) {
           {"upstream", job.upstream},
           {"downstream", job.downstream},
           {"on_deploy", job.on_deploy},
+          {"on_change", job.on_change},
+          {"freshness_seconds", or_null(job.freshness_seconds)},
           {"cron", text_or_null(job.cron)},
           {"timezone", job.timezone},
           {"webhook", text_or_null(job.webhook)},
@@ -135,7 +143,7 @@ Json to_json(const Job& job) {
 Json to_json(const Manifest& manifest) {
   return {{"repo", text_or_null(manifest.repo)},  {"assets", json_list(manifest.assets)},
           {"checks", json_list(manifest.checks)}, {"jobs", json_list(manifest.jobs)},
-          {"properties", manifest.properties},    {"details", parse_json(manifest.details)}};
+          {"properties", manifest.properties},    {"details", parse_json(manifest.details)}, {"version", text_or_null(manifest.version)}};
 }
 
 Asset asset_from_json(const Json& json) {
@@ -147,6 +155,7 @@ Asset asset_from_json(const Json& json) {
           .fingerprint = text_or(json, "fingerprint"),
           .materialize = enum_of<Materialize>(json, "materialize", materialize_names),
           .write = field(json, "write").is_null() ? usual.write : enum_of<Write>(json, "write", write_names),
+          .refresh = field(json, "refresh").is_null() ? usual.refresh : enum_of<Refresh>(json, "refresh", refresh_names),
           .watermark = text_or(json, "watermark"),
           .key = texts_of(json, "key"),
           .valid_from = text_or(json, "valid_from"),
@@ -181,6 +190,7 @@ Check check_from_json(const Json& json) {
 Manifest manifest_from_json(const Json& json) {
   if (!field(json, "assets").is_array()) throw Error(ErrorKind::invalid, "A manifest must have a list of 'assets'.");
   Manifest manifest{.repo = text_or(json, "repo"),
+.version = text_or(json, "version"),
                     .properties = text_map_of(json, "properties"),
                     .details = dump_json(object_of(json, "details"))};
   for (const Json& asset : list_of(json, "assets")) manifest.assets.push_back(asset_from_json(asset));

@@ -15,10 +15,12 @@ namespace lochan::project {
 enum class OnFailure : std::uint8_t { block, warn, keep };
 enum class Materialize : std::uint8_t { table, view };
 enum class Write : std::uint8_t { replace, append, merge, history };
+enum class Refresh : std::uint8_t { automatic, incremental, full };
 
 std::string_view to_string(OnFailure value);
 std::string_view to_string(Materialize value);
 std::string_view to_string(Write value);
+std::string_view to_string(Refresh value);
 
 // In `reads`, `depends_on` and `Check::table`, an asset of the project is spelled exactly as its `name`.
 struct Asset {
@@ -29,6 +31,7 @@ struct Asset {
   std::string fingerprint;  // Of the SQL, whatever its formatting.
   Materialize materialize = Materialize::table;
   Write write = Write::replace;
+  Refresh refresh = Refresh::automatic;  // Of a table that each run replaces.
   std::string watermark;         // Always set for append, and may be for merge.
   std::vector<std::string> key;  // Of merge and history.
   std::string valid_from;        // The column that dates a change in a history table; empty for the time of the run.
@@ -76,6 +79,8 @@ struct Job {
   bool upstream = false;
   bool downstream = false;
   bool on_deploy = false;
+  bool on_change = false;
+  std::optional<double> freshness_seconds;
   std::string cron;  // Empty without a schedule.
   std::string timezone = "UTC";
   std::string webhook;  // The name of a secret; empty without notifications.
@@ -86,6 +91,7 @@ struct Job {
 
 struct Manifest {
   std::string repo;           // Empty if the settings file names none.
+  std::string version;  // The same.
   std::vector<Asset> assets;  // In dependency order.
   std::vector<Check> checks;
   std::vector<Job> jobs;

@@ -11,6 +11,7 @@
 #include "project/asset_header.h"
 #include "project/cron.h"
 #include "project/patterns.h"
+#include "project/lines.h"
 
 namespace lochan::project {
 namespace {
@@ -99,13 +100,19 @@ Job read_job(const Node& node, FileReader& reader) {
   if (job.name.empty() || job.name.find_first_of("./\n") != std::string::npos) {
     reader.problem(node.line, std::format("{} cannot name a job. Use a name without '.' or '/'.", excerpt(job.name)));
   }
-  reader.is_mapping(node, {"select", "upstream", "downstream", "on_deploy", "schedule", "notify"});
+  reader.is_mapping(node, {"select", "upstream", "downstream", "on_deploy", "on_change", "freshness", "schedule", "notify"});
   if (!has_content(node["select"])) {
     reader.problem(node.line, std::format("The job {} needs 'select', such as [\"gold.*\"].", excerpt(job.name)));
   }
   job.upstream = reader.flag(node["upstream"]).value_or(false);
   job.downstream = reader.flag(node["downstream"]).value_or(false);
   job.on_deploy = reader.flag(node["on_deploy"]).value_or(false);
+  job.on_change = reader.flag(node["on_change"]).value_or(false);
+  job.freshness_seconds = reader.seconds(node["freshness"]);
+  if (job.freshness_seconds && *job.freshness_seconds < 1)
+    reader.problem(node["freshness"].line, "'freshness' must be at least a second.");
+  if (job.freshness_seconds && node["schedule"].is_set())
+    reader.problem(node["freshness"].line, "A job has 'freshness' or a 'schedule', not both. Remove one.");
   if (const Node& schedule = node["schedule"]; reader.is_mapping(schedule, {"cron", "timezone"})) {
     job.cron = required_text(schedule, "cron", reader);
     job.timezone = reader.text(schedule["timezone"]).value_or(job.timezone);
@@ -196,11 +203,16 @@ void read_repository_name(const Node& node, FileReader& reader, Manifest& manife
 }  // namespace
 
 Settings read_settings(const Node& root, const LoadOptions& options, FileReader& reader, Manifest& manifest) {
-  if (!reader.is_mapping(root, {"repo", "defaults", "requirements", "properties", "checks", "jobs", "environments",
+  if (!reader.is_mapping(root, {"repo", "version", "defaults", "requirements", "properties", "checks", "jobs", "environments",
                                 "sources", "python", "main_language", "translations", "layers", "health"})) {
     return {};
   }
   read_repository_name(root["repo"], reader, manifest);
+  if (const auto version = reader.text(root["version"]); version && major_of(*version)) {
+    manifest.version = *version;
+  } else if (version) {
+    reader.problem(root["version"].line, std::format("{} is not a version. Write it like 1.4.0.", excerpt(*version)));
+  }
   for (const Node& property : reader.entries(root["properties"])) {
     manifest.properties[property.key] = reader.text(property).value_or("");
   }

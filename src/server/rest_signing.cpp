@@ -5,6 +5,7 @@
 #include "protocol/client.h"
 #include "server/rest_catalog.h"
 #include "storage/s3_signing.h"
+#include "iceberg/history.h"
 
 namespace lochan::server {
 namespace {
@@ -61,7 +62,7 @@ void check_access(Transaction& transaction, const Call& call, const std::string&
       exists ? text_of(require_open(transaction, call.actor, Kept::table, call.table()).row, "location")
              : staged_location(transaction, call, subject);
   if (exists && writes) catalog::check_writable(transaction, call.actor, {.name = call.table(), .must_exist = true});
-  if (storage::is_below(subject, location)) return;
+  if (storage::is_below(subject, location) && !storage::is_below(subject, iceberg::state_location(location))) return;
   call.actor.caller.note_refusal(access::Action::read_table, call.actor.table_scope(call.table()));
   throw refusal("it is for a file outside the table's location");
 }

@@ -82,13 +82,28 @@ void Inputs::open(std::span<const std::string> tables) {
     if (flag_of(json, "has_history"))
       opened.load_history = [job = &job_, key, id = json["id"]] { return history_of(*job, key, id); };
     names_.push_back(opened.name.dotted());
-    sources_.push_back({{"id", json["id"]}, {"snapshot_id", opened.snapshot ? Json(opened.snapshot->id) : Json()}});
+    sources_.push_back({{"id", json["id"]}, {"snapshot_id", opened.snapshot ? Json(opened.snapshot->id) : Json()}, {"content_version", json["content_version"]}});
     reads_.push_back(
         {{"id", json["id"]}, {"name", names_.back()}, {"policy_digest", field(field(json, "policy"), "digest")}});
     provide(std::move(opened));
     for (std::string& beneath : texts_of(json, "view_reads")) wanted.push_back(std::move(beneath));
   }
 }
+
+void Inputs::open_empty(const std::string& table) {
+  if (opened_.contains(to_lower(table))) return;
+  engine::Relation empty = shape(table);
+  empty.snapshot.reset();
+  empty.policy = {};  // It is the deployer's, and says nothing of whoever runs the query.
+  if (relation(table).contains("external_files")) {
+    empty.metadata = std::make_shared<const iceberg::TableMetadata>();
+    empty.files = std::make_shared<const iceberg::FileSet>();
+  }
+  provide(std::move(empty));
+  for (const std::string& beneath : texts_of(relation(table), "view_reads")) open_empty(beneath);
+}
+
+engine::Relation Inputs::shape(const std::string& table) const { return relation_of(relation(table)); }
 
 bool Inputs::has_policy(std::span<const std::string> tables) const {
   std::set<std::string> met;

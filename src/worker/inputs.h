@@ -23,6 +23,10 @@ class Inputs {
   // Gives these tables, and those beneath views, to the session. Throws the error of one that cannot be read.
   void open(std::span<const std::string> tables);
 
+  // The same with no rows, for queries that are only bound.
+  void open_empty(const std::string& table);
+  [[nodiscard]] engine::Relation shape(const std::string& table) const;  // Its name and columns.
+
   // Gives the session this in place of the target as the server has it. The policy on the target holds for it too.
   void stage(engine::Relation relation);
 
@@ -32,7 +36,7 @@ class Inputs {
   // {lineage, reads}: what a query has opened, and under which policies.
   [[nodiscard]] Json outcome() const { return {{"lineage", names_}, {"reads", reads_}}; }
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }  // Of those opened.
-  [[nodiscard]] const Json& sources() const { return sources_; }                  // The same as {id, snapshot_id}.
+  [[nodiscard]] const Json& sources() const { return sources_; }                  // The same, as a commit lists them.
 
   [[nodiscard]] const Json& relation(const std::string& table) const;
   [[nodiscard]] const Json& target() const { return field(answer_, "target"); }

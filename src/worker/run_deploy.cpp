@@ -6,6 +6,9 @@
 #include "project/load.h"
 #include "repository/repository.h"
 #include "worker/job.h"
+#include "engine/outline.h"
+#include "project/lines.h"
+#include "worker/outlining.h"
 
 namespace lochan::worker {
 namespace {
@@ -81,7 +84,10 @@ void run_deploy(Job& job) {
         "The repository has uncommitted changes, and only commits are deployed. Commit them, or try them with `lochan "
         "build`.");
   }
-  Json report = {{"commit_sha", text_or_null(checkout.commit_sha)},
+  if (loaded.problems.empty()) project::move_into_line(loaded, engine::with_table_suffix);
+  const Json outlines = loaded.problems.empty() ? outline_project(job, loaded) : Json::object();
+  Json report = {{"outlines", outlines},
+                 {"commit_sha", text_or_null(checkout.commit_sha)},
                  {"manifest", project::to_json(loaded.manifest)},
                  {"warnings", loaded.warnings},
                  {"hints", loaded.hints}};

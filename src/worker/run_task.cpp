@@ -8,6 +8,8 @@
 #include "storage/joint_flush.h"
 #include "worker/source_task.h"
 #include "worker/table_write.h"
+#include "worker/outlining.h"
+#include "worker/replacement.h"
 
 // Check, then publish: the build is staged where only this task can read it, and is committed only if no check blocks.
 namespace lochan::worker {
@@ -95,6 +97,7 @@ class Task {
     if (!asset.reads.empty()) job_.log(std::format("Reading {}.", join(inputs_.names(), ", ")));
     try {
       steps(at_line(asset.sql, asset.sql_line));
+      built_from_ = inputs_.names();
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::invalid && error.kind() != ErrorKind::schema_mismatch) throw;
       throw located(error, asset);
@@ -115,7 +118,9 @@ class Task {
     if (is_blocked_) {
       report_["rollback_outcome"] = "not_a_table";
     } else {
+      change["outline"] = described(change["outline"], asset);
       report_["change"] = change;
+      note_basis();
     }
     job_.log(is_blocked_ ? "The view was left as it was." : "Publishing the view.");
     job_.finish(report_);
@@ -146,6 +151,7 @@ class Task {
     TableWrite table(job_, std::move(target),
                      asset.write == project::Write::replace ? iceberg::WriteKind::replace : adding);
     table.set_layout({.partition_by = asset.partition_by, .sort_by = asset.sort_by});
+    if (flag_of(job_.order, "keeps_columns")) table.refuse_lost_columns();
     Json sources;
     build(asset, [&](const std::string& sql) {
       constexpr std::string_view hint =
@@ -156,6 +162,11 @@ class Task {
       write_unflushed(table, [&] {
         if (is_keyed) {
           table.write_by_key(sql, keyed_write(asset, restated_from), asset.evolve_schema, hint);
+        } else if (asset_->write == project::Write::replace) {
+          Replacement replacement(job_, asset, inputs_, table, sql);
+          report_["refresh"] = replacement.write(hint);
+          obstacle_ = replacement.obstacle;
+          job_.log(text_of(report_["refresh"], "reason"));
         } else {
           table.write_query(sql, asset.watermark, asset.evolve_schema, hint);
         }
@@ -186,6 +197,10 @@ class Task {
       return;
     }
     change.update({{"sources", sources}, {"state", is_kept_ ? "kept" : "published"}});
+    if (!asset_->is_copied()) {
+      change["outline"] = described(outline_of(job_, inputs_, asset_->sql, asset_->reads), *asset_, obstacle_);
+      note_basis();
+    }
     report_.update({{"change", std::move(change)}, {"rows_written", table.row_count()}});
     job_.log(is_kept_ ? "Publishing, marked as kept." : "Publishing.");
     job_.finish(report_);
@@ -215,6 +230,23 @@ class Task {
     job_.log("Nothing was published.");
     job_.finish(report_);
     table.hand_over_files();
+  }
+
+  // What the server needs to know how fresh the table is, and whether its next task can be skipped.
+  void note_basis() {
+    Json basis = {{"stamps", Json::object()}, {"built_from", Json::array()}};
+    for (const std::string& name : inputs_.names()) {
+      const std::string key = to_lower(name);
+      if (key == name_.key()) continue;
+      const Json& input = inputs_.relation(name);
+      basis["stamps"][key] = input["stamp"];
+      if (!input["view_sql"].is_null() || !std::ranges::contains(built_from_, name)) continue;
+      basis["built_from"].push_back(key);
+      if (!input["fresh_at"].is_null() && (!report_.contains("fresh_at") || input["fresh_at"] < report_["fresh_at"]))
+        report_["fresh_at"] = input["fresh_at"];
+    }
+    const bool reads_itself = std::ranges::contains(asset_->reads, name_.key(), to_lower);
+    if (job_.session().variation().empty() && !reads_itself) report_["basis"] = std::move(basis);
   }
 
   void note_checked(const iceberg::TableMetadata& table) {
@@ -266,6 +298,8 @@ class Task {
   Inputs inputs_;
   storage::JointFlush files_;
   Json report_ = Json::object();
+  std::vector<std::string> built_from_;  // What the asset read, as against its checks.
+  std::string obstacle_;
   bool is_blocked_ = false;
   bool is_kept_ = false;
 };

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "engine/data_files.h"
 #include "iceberg/history.h"
+#include "worker/outlining.h"
 
 namespace lochan::worker {
 namespace {
@@ -132,8 +133,20 @@ void TableWrite::set_schema(iceberg::EvolvedSchema schema) {
   if (schema.changed) change_.schema = std::move(schema);
 }
 
+void TableWrite::set_kind(iceberg::WriteKind kind) {
+  change_.kind = kind;
+  change_.write_snapshot = kind == iceberg::WriteKind::compact || row_count() > 0;
+}
+
 void TableWrite::follow(const std::vector<iceberg::Field>& fields, Evolution evolution, std::string_view evolve_hint) {
   const iceberg::TableMetadata& base = target_.metadata;
+  if (const auto lost = keeps_columns_ && target_.is_published ? iceberg::lost_columns(base.schema(), fields)
+                                                               : std::vector<std::string>();
+      !lost.empty()) {
+    throw Error(ErrorKind::schema_mismatch,
+                std::format("Within a major version, no column may be dropped or retyped, as {} would be.", join(lost, ", ")),
+                "Raise the major `version` in lochan.yaml, which builds new tables beside the old ones.");
+  }
   try {
     // Nobody has seen the columns of a table that was never published.
     set_schema(target_.exists ? iceberg::evolve_schema(base.schema(), base.last_column_id, fields,
@@ -305,6 +318,7 @@ std::int64_t TableWrite::row_count() const { return counts_.inserted + counts_.u
 
 std::vector<std::string> TableWrite::files() const {
   std::vector<std::string> all = planned_.written_files;
+  all.insert(all.end(), other_files_.begin(), other_files_.end());
   for (const iceberg::DataFile& file : change_.files) all.push_back(file.path);
   return all;
 }
@@ -329,6 +343,7 @@ Json plan_view(Job& job, Inputs& inputs, const TableName& name, const std::strin
   const std::string stored_sql(trim(sql));
   inputs.stage({.name = name, .view_sql = stored_sql});
   return {{"view", {{"sql", stored_sql}, {"columns", columns}, {"reads", facts.tables}}},
+          {"outline", outline_of(job, inputs, sql, facts.tables)},
           {"sources", inputs.sources()}};
 }
 

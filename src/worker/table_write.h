@@ -63,6 +63,9 @@ class TableWrite {
   void set_layout(iceberg::LayoutRequest layout) { change_.layout = std::move(layout); }
   void set_schema(iceberg::EvolvedSchema schema);
   void set_property(const std::string& key, std::string value) { properties_[key] = std::move(value); }
+  void set_kind(iceberg::WriteKind kind);  // `compact` if the rows stay, and only the summary is new.
+  void own_too(std::vector<std::string> files) { other_files_ = std::move(files); }  // Which the summary names.
+  void refuse_lost_columns() { keeps_columns_ = true; }
   void set_summary(const std::string& key, std::string value) { change_.summary[key] = std::move(value); }
   // The table with the new schema and layout, and its old rows.
   [[nodiscard]] iceberg::TableMetadata reshaped() const { return iceberg::reshaped(target_.metadata, change_); }
@@ -96,6 +99,8 @@ class TableWrite {
   std::map<std::string, std::string> properties_;
   engine::RowCounts counts_;
   std::string watermark_bound_;
+  std::vector<std::string> other_files_;
+  bool keeps_columns_ = false;
   bool owns_files_ = true;
 };
 

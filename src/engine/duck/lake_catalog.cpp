@@ -18,6 +18,7 @@
 #include "engine/duck/table_scan.h"
 #include "engine/duck/time_travel.h"
 #include "engine/duck/variation.h"
+#include "engine/duck/table_shape.h"
 
 namespace lochan::engine {
 namespace {
@@ -245,12 +246,22 @@ void Namespaces::add(Relation relation, bool is_listed) {
                                     : make_view(context_, schema, relation, is_listed);
 }
 
+void Namespaces::add_shape(const Relation& relation) {
+  LakeSchema& schema = ensure(relation.name.namespace_path);
+  schema.relations[to_lower(relation.name.name)] = {.name = relation.name};
+  schema.readable[to_lower(relation.name.name)] = make_shape(context_, schema, relation);
+}
+
 dd::TableCatalogEntry& Namespaces::add_unnamed(Relation table) {
   LakeSchema& schema = ensure(table.name.namespace_path);
   table.name.name += '\0' + std::to_string(schema.readable.size());
   auto& entry = schema.readable[to_lower(table.name.name)];
   entry = make_any_table(schema, std::move(table));
   return entry->Cast<dd::TableCatalogEntry>();
+}
+
+dd::TableCatalogEntry& Namespaces::table(const TableName& name) const {
+  return schemas_.at(to_lower(name.namespace_path))->readable.at(to_lower(name.name))->Cast<dd::TableCatalogEntry>();
 }
 
 const Relation& Namespaces::relation_of(const dd::CatalogEntry& entry) const {

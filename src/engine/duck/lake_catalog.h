@@ -19,8 +19,10 @@ class Namespaces {
   LakeSchema& ensure(const std::string& path);
   // A listed relation shows its name and columns, and cannot be read.
   void add(Relation relation, bool is_listed);
+  void add_shape(const Relation& relation);  // See make_shape.
   // A table for plans that we build ourselves. No SQL can name it.
   dd::TableCatalogEntry& add_unnamed(Relation table);
+  [[nodiscard]] dd::TableCatalogEntry& table(const TableName& name) const;  // Which must not be a view.
   [[nodiscard]] const Relation& relation_of(const dd::CatalogEntry& entry) const;
 
   dd::SchemaCatalogEntry* find(const std::string& path);

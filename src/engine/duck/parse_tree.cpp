@@ -41,6 +41,9 @@ class Inspector {
     common_tables_.resize(outer_scope);
   }
 
+  std::set<std::string> renamed;  // The keys of tables whose names get the suffix.
+  std::string suffix;
+
  private:
   [[noreturn]] void refuse(const std::string& message, std::string hint, dd::optional_idx location = {}) const {
     throw StatementError(message, std::move(hint), location.IsValid() ? line_at(sql_, location.GetIndex()) : 0);
@@ -119,6 +122,10 @@ class Inspector {
     if (!catalog.empty() && catalog != catalog_name) table.schema_name = table.catalog_name + '.' + table.schema_name;
     table.catalog_name.clear();
     std::string name = schema.empty() ? table.table_name : table.schema_name + '.' + table.table_name;
+    if (renamed.contains(to_lower(name))) {
+      if (table.alias.empty()) table.alias = table.table_name;
+      table.table_name += suffix;
+    }
     if (seen_.insert(to_lower(name)).second) facts_.tables.push_back(std::move(name));
   }
 
@@ -195,6 +202,10 @@ class Inspector {
 
   // a.b.t.column, where a.b.t is a table of this statement.
   void mend(dd::vector<std::string>& parts) const {
+    for (const std::size_t count : {3, 2}) {
+      if (parts.size() > count && renamed.contains(to_lower(join(std::span(parts.data(), count), "."))))
+        parts.erase(parts.begin(), parts.begin() + static_cast<std::ptrdiff_t>(count) - 1);
+    }
     if (parts.size() < 4 || !seen_.contains(to_lower(join(std::span(parts.data(), 3), ".")))) return;
     parts[1] = parts[0] + '.' + parts[1];
     parts.erase(parts.begin());
@@ -257,6 +268,14 @@ std::optional<std::vector<std::string>> output_columns(const dd::QueryNode& node
 }  // namespace
 
 void inspect(std::string_view sql, dd::QueryNode& query, StatementFacts& facts) { Inspector(sql, facts).visit(query); }
+
+void add_table_suffix(std::string_view sql, dd::QueryNode& query, const std::set<std::string>& keys, std::string_view suffix) {
+  StatementFacts facts;
+  Inspector inspector(sql, facts);
+  inspector.renamed = keys;
+  inspector.suffix = suffix;
+  inspector.visit(query);
+}
 
 dd::unique_ptr<dd::SQLStatement> parse_one(std::string_view sql) {
   auto statements = parse_all(sql);

@@ -5,6 +5,7 @@
 
 #include "engine/duck/duckdb.h"
 #include "engine/statement.h"
+#include <set>
 
 namespace lochan::engine {
 
@@ -21,6 +22,9 @@ struct ParsedStatement {
 dd::unique_ptr<dd::SQLStatement> parse_one(std::string_view sql);
 // Holds a query against the allow-lists, mends its table names and adds them to `facts`.
 void inspect(std::string_view sql, dd::QueryNode& query, StatementFacts& facts);
+
+// The same, and renames the tables with these keys. Their columns keep their qualifiers.
+void add_table_suffix(std::string_view sql, dd::QueryNode& query, const std::set<std::string>& keys, std::string_view suffix);
 
 // Parses one statement and holds it against the allow-lists. Throws StatementError.
 ParsedStatement parse_statement(std::string_view sql);

@@ -118,7 +118,7 @@ class PlanReader {
       default: {
         // DISTINCT ON has no other way to say which row it means, so its ORDER BY asks for no order of the result.
         const bool is_order_of_choice = !is_limited_ && chooses_rows(*op->children.at(0));
-        const bool was_limited = std::exchange(is_limited_, is_limited_ || op->type == Type::LOGICAL_LIMIT);
+        const bool was_limited = std::exchange(is_limited_, op->type == Type::LOGICAL_LIMIT || (is_limited_ && op->type != Type::LOGICAL_AGGREGATE_AND_GROUP_BY));
         const Named input = read(op->children[0]);
         is_limited_ = was_limited;
         return read_above(*op, input, is_order_of_choice);
@@ -383,7 +383,7 @@ class PlanReader {
   const std::map<std::string, Plan>& stand_ins_;
   dd::column_binding_set_t wanted_;
   std::map<idx_t, std::pair<Named, Bindings>> ctes_;
-  bool is_limited_ = false;  // A LIMIT lies above what is being read.
+  bool is_limited_ = false;  // A LIMIT above depends on the order of what is being read.
   Plans correlated_;         // The distinct outer values of each subquery that is being read.
 };
 

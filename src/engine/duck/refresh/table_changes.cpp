@@ -31,6 +31,14 @@ std::vector<Stretch> stretches_between(const iceberg::TableMetadata& table, cons
   return {{from, to}};
 }
 
+// That snapshot or, once it has expired, its compaction.
+const Snapshot* with_rows_of(const iceberg::TableMetadata& table, std::int64_t id) {
+  const auto found = std::ranges::find_if(table.snapshots, [&](const auto& snapshot) {
+    return snapshot->id == id || (snapshot->parent_id == id && iceberg::keeps_rows(*snapshot));
+  });
+  return found != table.snapshots.end() ? found->get() : nullptr;
+}
+
 bool has_same_deletes(const iceberg::ScanFile& one, const iceberg::ScanFile& other) {
   const auto paths = [](const iceberg::ScanFile& file) {
     std::set<std::string_view> all;
@@ -80,7 +88,7 @@ TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::o
   if (since == table.snapshot.transform([](const Snapshot& snapshot) { return snapshot.id; })) return;
 
   const iceberg::TableMetadata history = table.load_history && since ? table.load_history() : *table.metadata;
-  const Snapshot* from = since ? history.find_snapshot(*since) : nullptr;
+  const Snapshot* from = since ? with_rows_of(history, *since) : nullptr;
   if (since && from == nullptr)
     throw GivingUp(std::format("the snapshot of {} that the last build read has expired", table.name.dotted()));
   const Snapshot* to = table.snapshot ? &*table.snapshot : nullptr;

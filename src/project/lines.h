@@ -1,0 +1,32 @@
+// Each major version of a repository deploys beside the others, as a line of its own. Where deployments, runs and jobs
+// name a repository, they name its line: "shop" up to major 1, and "shop@2" from then on.
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "project/load.h"
+
+namespace lochan::project {
+
+// Of "2.1.0", "2.1" or "2". Nothing if the text is no version.
+std::optional<int> major_of(std::string_view version);
+
+struct Line {
+  std::string repository;
+  int major = 1;
+
+  static Line parse(std::string_view name);
+  static Line of(std::string_view repository, const Manifest& manifest);
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] std::string table_suffix() const;
+};
+
+// Gives SQL in which the tables with these keys have the suffix, or throws.
+using TableRenamer =
+    std::function<std::string(std::string_view sql, const std::set<std::string>& keys, std::string_view suffix)>;
+
+// Gives the project's tables their line's suffix, wherever it names them.
+void move_into_line(LoadedProject& project, const TableRenamer& rename);
+
+}  // namespace lochan::project
