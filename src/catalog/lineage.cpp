@@ -3,7 +3,7 @@
 #include <format>
 #include <map>
 
-#include "base/time.h"
+#include "base/clock.h"
 
 namespace lochan::catalog {
 namespace {

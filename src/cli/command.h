@@ -105,6 +105,8 @@ Commands repository_commands();
 Commands deploy_commands();
 Commands run_commands();
 Commands job_commands();
+Commands data_commands();
+Commands lineage_commands();
 Commands operation_commands();
 Commands bundle_commands();
 Commands discovery_commands();

@@ -39,6 +39,13 @@ bool report_deploy(Context& context, const Json& deploy) {
                                                                     counted(std::ssize(problems), "problem"))});
 }
 
+std::string trigger_in_words(const Json& trigger) {
+  const std::string& kind = text_of(trigger, "kind");
+  if (kind == "freshness") return "fresh within " + duration_text(Seconds(trigger["seconds"].get<double>()));
+  if (kind == "schedule") return std::format("{} ({})", text_of(trigger, "cron"), text_of(trigger, "timezone"));
+  return "on " + kind.substr(3);
+}
+
 std::string draw_dependency_tree(const Json& assets) {
   std::set<std::string> names;
   for (const Json& asset : assets) names.insert(text_of(asset, "name"));

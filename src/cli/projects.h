@@ -19,6 +19,8 @@ std::string repository_name_for(const std::filesystem::path& folder);
 // Prints an ended deploy's warnings and, if it failed, its problems, which also sets the exit code. True on success.
 bool report_deploy(Context& context, const Json& deploy);
 
+// "fresh within 10m", "on change", or a cron expression with its zone.
+std::string trigger_in_words(const Json& trigger);
 // A manifest's assets, each below those it depends on. What lies below an asset is drawn only once.
 std::string draw_dependency_tree(const Json& assets);
 

@@ -38,29 +38,35 @@ Options result_options() {
           option("--max-rows", "N", "The most rows to show in a table.").integer(0).defaults_to("50")};
 }
 
-ResultOutput::ResultOutput(Context& context) : context_(context), format_(context.is_json ? "json" : "cells") {
+ResultOutput::ResultOutput(Context& context) : context_(context), format_(context.is_json ? "json" : "cells"), path_(context.text("--out")), max_rows_(parse_integer(context.text("--max-rows"))) {
   if (!context.has("--out")) {
     if (!context.has("--format")) return;
     throw usage_error("--format needs --out.", "Add `--out FILE`, or `--out -` for the standard output.");
   }
-  const std::string path = context.text("--out");
   format_ = context.text("--format");
   if (format_.empty()) {
     // These endings promise something that no result format is.
-    const std::string extension = to_lower(std::filesystem::path(path).extension().native());
+    const std::string extension = to_lower(std::filesystem::path(path_).extension().native());
     const bool misleads = extension == ".gz" || extension == ".tsv" || extension == ".txt" || extension == ".arrows";
-    format_ = misleads ? "" : format_of_file(path);
+    format_ = misleads ? "" : format_of_file(path_);
   }
   if (format_.empty() || format_ == "jsonl") {
-    throw usage_error(std::format("The name {} does not tell which format to write.", excerpt(path)),
+    throw usage_error(std::format("The name {} does not tell which format to write.", excerpt(path_)),
                       "End it in .parquet, .csv or .arrow, or add --format. For JSON, use `lochan --output json`.");
   }
+  file_.emplace(path_);
+}
+
+ResultOutput::ResultOutput(Context& context, const std::string& format, const std::string& path)
+    : context_(context), format_(context.is_json ? "json" : "cells"), path_(path) {
+  if (format.empty()) return;
+  format_ = format;
   file_.emplace(path);
 }
 
 Json ResultOutput::wanted() const {
   Json result = {{"format", format_}};
-  if (format_ == "cells") result["max_rows"] = or_null(parse_integer(context_.text("--max-rows")));
+  if (format_ == "cells") result["max_rows"] = or_null(max_rows_);
   return result;
 }
 
@@ -70,7 +76,7 @@ void ResultOutput::fetch(const Json& status, const Sink& sink) {
     return;
   }
   protocol::Parameters parameters{{"format", format_}};
-  if (format_ == "cells") parameters.emplace_back("max_rows", context_.text("--max-rows"));
+  if (format_ == "cells" && max_rows_) parameters.emplace_back("max_rows", std::to_string(*max_rows_));
   const std::string path = std::format("{}/{}/result", context_.path("E/queries"), segment(text_of(status, "id")));
   context_.send({.target = protocol::with_parameters(path, parameters), .sink = sink, .interrupted = interrupted});
 }
@@ -87,10 +93,10 @@ void ResultOutput::save(const Json& status, OutputFile& file) {
   file.finish();
   if (file.is_standard_output()) return;
   if (context_.is_json) {
-    print_json({{"rows", field(status, "row_count")}, {"path", context_.text("--out")}});
+    print_json({{"rows", field(status, "row_count")}, {"path", path_}});
   } else {
     print_line(std::format("Wrote {} to {}.", counted(optional_integer(status, "row_count").value_or(0), "row"),
-                           context_.text("--out")));
+                           path_));
   }
 }
 

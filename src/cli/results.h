@@ -21,6 +21,8 @@ class ResultOutput {
  public:
   // Checks the options, so create it before the query.
   explicit ResultOutput(Context& context);
+  // For a command without those options: all rows, into that file or, with no format, onto the screen.
+  ResultOutput(Context& context, const std::string& format, const std::string& path);
 
   // The field `result` of a submission.
   [[nodiscard]] Json wanted() const;
@@ -36,6 +38,8 @@ class ResultOutput {
 
   Context& context_;
   std::string format_;
+  std::string path_;
+  std::optional<std::int64_t> max_rows_;
   std::optional<OutputFile> file_;
 };
 

@@ -55,11 +55,13 @@ class TaskWatch {
   static std::string detail_of(const Json& task) {
     if (const Json& reason = field(task, "waiting_for"); reason.is_object()) return text_or(reason, "message");
     if (has_succeeded(task)) {
+      const std::string way = text_or(field(task, "refresh"), "way");
+      if (way == "skipped") return "unchanged";
       std::vector<std::string> parts;
       if (const auto rows = optional_integer(task, "rows_written")) parts.push_back(counted(*rows, "row"));
       if (const Json span = duration_of(task); span.is_number())
         parts.push_back(duration_text(Seconds(span.get<double>())));
-      return join(parts, " in ");
+      return join(parts, " in ") + (way == "incremental" ? ", incrementally" : "");
     }
     const std::int64_t attempt = optional_integer(task, "attempt").value_or(0);
     if (has_ended(task) || attempt < 2) return {};
@@ -115,12 +117,20 @@ Json error_of(const Json& task) {
   return code.is_null() ? field(task, "error_message") : code;
 }
 
+Json refresh_of(const Json& task) {
+  const Json& refresh = field(task, "refresh");
+  const std::string reason = text_or(refresh, "reason");
+  if (reason.empty() || refresh["way"] == "skipped") return field(refresh, "way");
+  return std::format("{}: {}", text_of(refresh, "way"), reason);
+}
+
 void print_tasks(const Json& run) {
   Columns columns{column("asset"),
                   column("status", Style::status),
                   column("attempt", Style::count).from(attempts_of).drops(1),
                   column("duration", Style::span).from(duration_of).drops(2),
                   column("rows", Style::count).shows("rows_written").drops(3),
+                  column("refresh").from(refresh_of).if_any().drops(4),
                   column("error").from(error_of).if_any()};
   if (!has_ended(run)) columns.push_back(column("waiting_for"));
   print(draw_listing(columns, list_of(run, "tasks"), output_screen()));

@@ -13,6 +13,8 @@
 #include "engine/duck/refresh/wanted_columns.h"
 #include "engine/duck/state.h"
 #include "engine/duck/types.h"
+#include <duckdb/parser/statement/explain_statement.hpp>
+#include "base/text.h"
 
 namespace lochan::engine {
 namespace {
@@ -218,9 +220,15 @@ Outline outline_of(Session& session, std::string_view sql, std::span<const Relat
   return outline;
 }
 
-std::string with_table_suffix(std::string_view sql, const std::set<std::string>& keys, std::string_view suffix) {
+std::string with_tables_renamed(std::string_view sql, const std::map<std::string, TableName>& names) {
+  const auto changes = [&](const std::string& table) {
+    const auto found = names.find(to_lower(table));
+    return found != names.end() && found->second.key() != found->first;
+  };
+  if (std::ranges::none_of(parse_statement(sql).facts.tables, changes)) return std::string(sql);
   const auto query = parse_one(sql);
-  add_table_suffix(sql, *query->Cast<dd::SelectStatement>().node, keys, suffix);
+  dd::SQLStatement& select = query->type == dd::StatementType::EXPLAIN_STATEMENT ? *query->Cast<dd::ExplainStatement>().stmt : *query;
+  rename_tables(sql, *select.Cast<dd::SelectStatement>().node, names);
   std::string text = query->ToString();
   if (parse_one(text)->ToString() != text)
     throw StatementError("The query cannot be written again with other table names.", "Write it more plainly.", 0);

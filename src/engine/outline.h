@@ -32,7 +32,7 @@ struct Outline {
 // Views count as tables here, with their `view_columns`. Throws as Session::query would.
 Outline outline_of(Session& session, std::string_view sql, std::span<const Relation> tables);
 
-// The query with `suffix` after the name of each table whose key is listed. Its formatting is lost.
-std::string with_table_suffix(std::string_view sql, const std::set<std::string>& keys, std::string_view suffix);
+// The query with new names for the tables that it calls by these, given in lower case. If any changes, the formatting is lost.
+std::string with_tables_renamed(std::string_view sql, const std::map<std::string, TableName>& names);
 
 }  // namespace lochan::engine

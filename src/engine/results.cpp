@@ -158,6 +158,7 @@ void encode(SessionState& session, StoredRows& rows, protocol::ResultFormat form
   if (format == ResultFormat::arrow) encode_arrow(session, portable, *output);
   if (format == ResultFormat::csv) encode_csv(session, rows, *output);
   if (format == ResultFormat::json) encode_json(rows, *output);
+  if (format == ResultFormat::jsonl) encode_json_lines(rows, *output);
   if (format == ResultFormat::cells) encode_cells(session, rows, rows.row_count(), *output);
   output->finish();
 }

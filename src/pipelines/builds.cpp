@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "base/time.h"
+#include "base/clock.h"
 #include "catalog/lineage.h"
 #include "catalog/policies.h"
 #include "catalog/protection.h"

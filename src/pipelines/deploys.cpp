@@ -11,6 +11,7 @@
 #include "pipelines/review.h"
 #include "pipelines/versions.h"
 #include "queue/waiting.h"
+#include "project/lines.h"
 
 namespace lochan::pipelines {
 namespace {
@@ -44,22 +45,29 @@ Json shown(const Actor& actor, catalog::Sight& sight, const Json& row) {
 
 Json failure(const std::string& message) { return {{"status", "failed"}, {"error_message", message}}; }
 
+// A deploy learns its line only from the project, so its base is that of the first line.
+bool was_overtaken(Transaction& transaction, const Actor& actor, const Json& deploy, const std::string& line) {
+  const Json current = transaction.row("SELECT project_version_id, updated_at FROM deployments WHERE environment_id = ?1 AND repository = ?2",
+                                       {actor.environment.id, line});
+  if (line != text_of(deploy, "repository")) return text_or(current, "updated_at") > text_of(deploy, "started_at");
+  return text_or(current, "project_version_id") != text_or(deploy, "base_version_id");
+}
+
 // The columns that end a deploy whose project was read.
 Json conclude(Transaction& transaction, const Actor& actor, const Json& deploy, const Json& report) {
-  const std::string& repository = text_of(deploy, "repository");
   const std::string& kind = text_of(deploy, "kind");
-  Review review(transaction, actor, repository, report);
+  Review review(transaction, actor, text_of(deploy, "repository"), report);
+  const std::string& repository = review.line();
   if (const auto problems = review.problems(); !problems.empty()) {
     Json columns =
         failure(std::format("The project has {}:\n{}", counted(std::ssize(problems), "problem"), join(problems, "\n")));
     columns["outcome"] = {{"problems", problems}, {"warnings", list_of(report, "warnings")}};
     return columns;
   }
-  const std::string current_id = current_version_id(transaction, actor.environment, repository);
-  if (kind == "deploy" && current_id != text_or(deploy, "base_version_id")) {
+  if (kind == "deploy" && was_overtaken(transaction, actor, deploy, repository)) {
     return failure("Another deploy of this repository finished first. Look at what is deployed, then deploy again.");
   }
-  Json columns = {{"status", "succeeded"}, {"outcome", review.changes(current_id)}};
+  Json columns = {{"status", "succeeded"}, {"repository", repository}, {"outcome", review.changes()}};
   Json detail = {{"deploy_id", deploy["id"]}, {"repository", repository}, {"commit_sha", field(report, "commit_sha")}};
   if (kind == "dry_run") {
     actor.audit(transaction, "DEPLOY_DRY_RUN", {}, detail);
@@ -77,7 +85,7 @@ Json conclude(Transaction& transaction, const Actor& actor, const Json& deploy, 
 }
 
 std::string version_to_return_to(Transaction& transaction, const Actor& actor, const Json& request,
-                                 const std::string& current_id) {
+                                 const std::string& line, const std::string& current_id) {
   const std::string sha = to_lower(text_or(request, "to_sha"));
   if (sha.empty() != flag_of(request, "to_previous"))
     throw Error(ErrorKind::invalid, "Give either to_sha or to_previous.");
@@ -87,7 +95,7 @@ std::string version_to_return_to(Transaction& transaction, const Actor& actor, c
   const Json found =
       transaction.row(std::format("SELECT project_version_id {} AND {} ORDER BY seq DESC LIMIT 1", history,
                                   sha.empty() ? "project_version_id <> ?3" : "resolved_sha = ?3"),
-                      {actor.environment.id, request["repository"], sha.empty() ? current_id : sha});
+                      {actor.environment.id, line, sha.empty() ? current_id : sha});
   if (!found.is_null()) return text_of(found, "project_version_id");
   throw Error(ErrorKind::not_found,
               sha.empty()
@@ -97,10 +105,10 @@ std::string version_to_return_to(Transaction& transaction, const Actor& actor, c
 }
 
 void roll_back(Transaction& transaction, const Actor& actor, const std::string& id, const Json& request) {
-  const std::string& repository = text_of(request, "repository");
+  const std::string repository = line_named(transaction, actor.environment, text_of(request, "repository"));
   const std::string current_id = current_version_id(transaction, actor.environment, repository);
   const Json version =
-      require_version(transaction, actor, version_to_return_to(transaction, actor, request, current_id));
+      require_version(transaction, actor, version_to_return_to(transaction, actor, request, repository, current_id));
   add(transaction, actor, id, repository, "rollback", {});
   Json columns = conclude(transaction, actor, {{"id", id}, {"repository", repository}, {"kind", "rollback"}}, version);
   columns.update({{"rollback_to_project_version_id", version["id"]},
@@ -119,7 +127,7 @@ std::string Deploys::submit(Transaction& transaction, const Actor& actor, const 
     throw Error(ErrorKind::invalid, std::format("{} is not a kind of deploy.", excerpt(kind)),
                 "Use deploy, dry_run or rollback.");
   }
-  const Json repository = require_repository(transaction, text_of(request, "repository"));
+  const Json repository = require_repository(transaction, project::Line::parse(text_of(request, "repository")).repository);
   std::string id = new_id();
   if (kind == "rollback") {
     roll_back(transaction, actor, id, request);
@@ -152,7 +160,11 @@ metastore::Page Deploys::list(Transaction& transaction, const Actor& actor, cons
                               const metastore::PageRequest& request) {
   metastore::Listing listing("deploys", "* FROM deploys", "seq", true);
   listing.where("environment_id = ? AND kind <> 'build'", actor.environment.id);
-  listing.where_given("repository = ?", repository);
+  if (repository.contains('@')) {
+    listing.where("repository = ?", project::Line::parse(repository).name());
+  } else {
+    listing.where_given(std::string(repository_of_line) + " = ?", repository);
+  }
   metastore::Page page = listing.page(transaction, request);
   catalog::Sight sight(transaction, actor);
   for (Json& item : page.items) item = shown(actor, sight, item);

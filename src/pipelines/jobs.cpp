@@ -12,6 +12,7 @@
 #include "pipelines/runs.h"
 #include "pipelines/versions.h"
 #include "project/cron.h"
+#include "pipelines/supply.h"
 
 namespace lochan::pipelines {
 namespace {
@@ -44,7 +45,7 @@ Json job_state(Transaction& transaction, const Actor& actor, const Json& job) {
     state["waits_for_run_id"] = active;
     return state;
   }
-  if (text_or(job["spec"], "cron").empty()) return state_of("no schedule");
+  if (!project::job_from_json(job["spec"]).starts_by_itself()) return state_of("no schedule");
   if (flag_of(job, "is_paused")) return state_of("paused");
   const std::string account_id = bound_account_id(transaction, actor.environment, repository);
   const std::string command = std::format("`lochan deployments set-run-as {} --principal NAME`", repository);
@@ -85,6 +86,11 @@ Json job_as_shown(Transaction& transaction, const Actor& actor, catalog::Sight& 
     shown["triggers"].push_back(std::move(trigger));
   };
   if (!spec.cron.empty()) add_trigger("schedule", shown);
+  if (spec.freshness_seconds) {
+    add_trigger("freshness", pick(shown, {"paused"}));
+    shown["triggers"].back()["seconds"] = *spec.freshness_seconds;
+  }
+  if (spec.on_change) add_trigger("on_change", pick(shown, {"paused"}));
   if (spec.on_deploy) add_trigger("on_deploy", {});
   add_trigger("on_demand", {});
   return shown;
@@ -105,13 +111,19 @@ Json next_run_after(const Json& spec, Time time) {
 }
 
 void set_jobs(Transaction& transaction, const std::string& environment_id, const std::string& repository,
-              std::span<const project::Job> jobs) {
+              const project::Manifest& manifest) {
   std::map<std::string, Json> before;
   for (const Json& row : jobs_of(transaction, environment_id, repository)) before[text_of(row, "name")] = row;
-  for (const project::Job& job : jobs) {
-    Json columns = {{"spec", project::to_json(job)}};
+  for (const project::Job& job : manifest.jobs) {
     const auto old = before.extract(job.name);
     const Json row = old ? old.mapped() : Json();
+    Json columns = {{"spec", project::to_json(job)}, {"watched", nullptr}, {"seen_version", nullptr},
+                    {"fresh_due_at", job.freshness_seconds ? Json(iso_now()) : Json()}, {"round", nullptr}};
+    if (job.on_change) {
+      columns["watched"] = inputs_of(manifest, selection_of_job(job));
+      columns["seen_version"] = optional_integer(row, "seen_version")
+          .value_or(integer_of(transaction.row("SELECT value FROM content_clock"), "value"));
+    }
     if (pick(field(row, "spec"), {"cron", "timezone"}) != pick(columns["spec"], {"cron", "timezone"}))
       columns["next_run_at"] = flag_of(row, "is_paused") ? Json() : next_run_after(columns["spec"], now());
     if (old) {
@@ -132,7 +144,7 @@ void enter_older_jobs(Transaction& transaction) {
        transaction.rows("SELECT d.environment_id, d.repository, manifest FROM deployments AS d "
                         "JOIN project_versions AS v ON v.id = project_version_id WHERE NOT has_jobs_entered")) {
     set_jobs(transaction, text_of(row, "environment_id"), text_of(row, "repository"),
-             project::manifest_from_json(row["manifest"]).jobs);
+             project::manifest_from_json(row["manifest"]));
   }
 }
 
@@ -141,11 +153,11 @@ std::vector<std::string> job_warnings(Transaction& transaction, const catalog::E
   std::vector<std::string> warnings;
   const bool has_account = !bound_account_id(transaction, environment, repository).empty();
   for (const project::Job& job : jobs) {
-    if (!job.cron.empty() && !has_account) {
+    if (job.starts_by_itself() && !has_account) {
       warnings.push_back(
-          std::format("The job {} has a schedule, which runs only as a service account. Bind one with "
+          std::format("The job {} has {}, which runs only as a service account. Bind one with "
                       "`lochan deployments set-run-as {} --principal NAME`.",
-                      excerpt(job.name), repository));
+                      excerpt(job.name), job.cron.empty() ? "a standing trigger" : "a schedule", repository));
     }
     if (!job.webhook.empty() && !catalog::has_environment_secret(transaction, environment, job.webhook)) {
       warnings.push_back(
@@ -195,9 +207,9 @@ Json list_jobs(Transaction& transaction, const Actor& actor, const std::string& 
 }
 
 void set_paused(Transaction& transaction, const Actor& actor, const Json& job, bool is_paused, Time time) {
-  if (text_or(job["spec"], "cron").empty()) {
+  if (!project::job_from_json(job["spec"]).starts_by_itself()) {
     throw Error(ErrorKind::conflict, std::format("The job {} has no schedule.", excerpt(text_of(job, "name"))),
-                "Only a schedule can be paused and resumed.");
+                "Only a schedule, 'on_change' and 'freshness' can be paused and resumed.");
   }
   if (flag_of(job, "is_paused") == is_paused) return;
   transaction.update(

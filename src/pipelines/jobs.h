@@ -8,15 +8,15 @@
 #include "catalog/actor.h"
 #include "project/manifest.h"
 
-// A job is a named selection of a deployment, which a schedule, a person or a deploy starts. Where these functions take
+// A job is a named selection of a deployment, which a schedule, a change, its age, a person or a deploy starts. Where these functions take
 // a job, it is its row.
 namespace lochan::pipelines {
 
 inline constexpr const char* scheduler_topic = "scheduler";
 
-// Makes these the deployment's jobs. A pause outlives that, and so does the next time of an unchanged schedule.
+// Makes the manifest's jobs the deployment's. A pause outlives that, and so does the next time of an unchanged schedule.
 void set_jobs(Transaction& transaction, const std::string& environment_id, const std::string& repository,
-              std::span<const project::Job> jobs);
+ const project::Manifest& manifest);
 // For deployments made before jobs had rows.
 void enter_older_jobs(Transaction& transaction);
 // What would keep these jobs from working, and what deploying them would lose.
@@ -34,7 +34,7 @@ void set_paused(Transaction& transaction, const catalog::Actor& actor, const Jso
 Json start_job(Transaction& transaction, const catalog::Actor& actor, const Settings& settings, const Json& job);
 void start_jobs_on_deploy(Transaction& transaction, const catalog::Actor& actor, const std::string& repository);
 
-// The scheduler's round: fires the schedules that are due at `time`, and starts what has waited for a free project.
+// The scheduler's round: fires the triggers that are due at `time`, and starts what has waited for a free project.
 void start_due_jobs(Transaction& transaction, const Settings& settings, Time time);
 
 // The next time of the job's schedule, or null.

@@ -198,8 +198,8 @@ Json update_repository(Transaction& transaction, const access::Caller& caller, c
 void remove_repository(Transaction& transaction, const access::Caller& caller, const std::string& name) {
   require_repository(transaction, name);
   const auto environments = transaction.texts(
-      "SELECT name FROM environments WHERE id IN (SELECT environment_id FROM deployments WHERE repository = ?1 "
-      "UNION SELECT environment_id FROM deploys WHERE repository = ?1 AND finished_at IS NULL)",
+      std::format("SELECT name FROM environments WHERE id IN (SELECT environment_id FROM deployments WHERE {} = ?1 "
+      "UNION SELECT environment_id FROM deploys WHERE repository = ?1 AND finished_at IS NULL)", repository_of_line),
       {name});
   if (!environments.empty()) {
     throw Error(
@@ -207,7 +207,7 @@ void remove_repository(Transaction& transaction, const access::Caller& caller, c
         std::format("The repository '{}' is deployed in {}, so it cannot be removed.", name, join(environments, ", ")),
         "Run `lochan undeploy` there first.");
   }
-  transaction.execute("DELETE FROM deploys WHERE repository = ?1", {name});
+  transaction.execute(std::format("DELETE FROM deploys WHERE {} = ?1", repository_of_line), {name});
   transaction.execute("DELETE FROM repositories WHERE name = ?1", {name});
   access::audit(transaction, "REPOSITORY_DELETED", caller.id, {}, {{"name", name}});
 }

@@ -11,6 +11,10 @@
 // The git repositories that can be deployed.
 namespace lochan::pipelines {
 
+// SQL for the repository that the line in the column `repository` belongs to.
+inline constexpr std::string_view repository_of_line =
+    "CASE WHEN repository LIKE '%@%' THEN rtrim(rtrim(repository, '0123456789'), '@') ELSE repository END";
+
 Json add_repository(Transaction& transaction, const access::Caller& caller, const Settings& settings,
                     const Json& request);
 Json require_repository(Transaction& transaction, const std::string& name);

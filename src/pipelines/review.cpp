@@ -9,19 +9,48 @@
 #include "pipelines/versions.h"
 #include "project/graph.h"
 #include "project/source_files.h"
+#include "project/lines.h"
 
 namespace lochan::pipelines {
 
-Review::Review(Transaction& transaction, const catalog::Actor& actor, std::string repository, const Json& report)
+Review::Review(Transaction& transaction, const catalog::Actor& actor, const std::string& repository, const Json& report)
     : transaction_(transaction),
       actor_(actor),
-      repository_(std::move(repository)),
       report_(report),
       manifest_(project::manifest_from_json(report["manifest"])),
-      sight_(transaction, actor) {}
+      repository_(project::Line::of(repository, manifest_).name()),
+      sight_(transaction, actor) {
+  const std::string current_id = current_version_id(transaction, actor.environment, repository_);
+  if (current_id.empty()) return;
+  before_ = project::manifest_from_json(require_version(transaction, actor, current_id)["manifest"]);
+  if (!list_of(report, "problems").empty()) return;
+  losses_ = losses_between(
+      outlines_of_version(transaction, current_id, *before_),
+      report.contains("outlines") ? report["outlines"] : outlines_of_version(transaction, text_of(report, "id"), manifest_));
+}
+
+// A rollback returns to what the line's readers once had, so it is never refused.
+std::vector<project::Problem> Review::broken_promises() const {
+  if (!before_ || before_->version.empty() || manifest_.version.empty() || !report_.contains("outlines")) return {};
+  const std::string advice =
+      std::format("Keep it, or deploy beside the old with 'version: {}.0.0'.", project::Line::parse(repository_).major + 1);
+  std::vector<project::Problem> found;
+  for (const auto& [key, loss] : losses_) {
+    if (loss.is_removed) {
+      found.push_back({"lochan.yaml", 1, std::format("A major version cannot lose the asset {}. {}", loss.table, advice)});
+      continue;
+    }
+    const auto asset = std::ranges::find(manifest_.assets, key, [](const auto& each) { return to_lower(each.name); });
+    for (const std::string& column : loss.columns) {
+      found.push_back({asset->path, asset->sql_line,
+                       std::format("A major version cannot drop or retype the column {}. {}", excerpt(column), advice)});
+    }
+  }
+  return found;
+}
 
 std::vector<std::string> Review::problems() {
-  std::vector<project::Problem> found;
+  std::vector<project::Problem> found = broken_promises();
   const auto note = [&](const Json& place, std::string message) {
     found.push_back({text_of(place, "path"), static_cast<int>(integer_of(place, "line")), std::move(message)});
   };
@@ -40,11 +69,8 @@ std::vector<std::string> Review::problems() {
   return texts;
 }
 
-Json Review::changes(const std::string& current_id) {
-  std::optional<project::Manifest> before;
-  if (!current_id.empty())
-    before = project::manifest_from_json(require_version(transaction_, actor_, current_id)["manifest"]);
-  Json diff = project::diff_manifests(before ? &*before : nullptr, manifest_);
+Json Review::changes() {
+  Json diff = project::diff_manifests(before_ ? &*before_ : nullptr, manifest_);
   diff["hints"] = list_of(report_, "hints");
   diff["removed"] = sight_.readable_among(texts_of(diff, "removed"));
   diff["adopted"] = Json::array();
@@ -52,7 +78,9 @@ Json Review::changes(const std::string& current_id) {
     if (sight_.reads(name) && catalog::find_table(transaction_, actor_.environment, name))
       diff["adopted"].push_back(name);
   }
-  Json outcome = {{"checks", Json::array()}, {"jobs", Json::array()}, {"warnings", list_of(report_, "warnings")}};
+  Json outcome = {{"checks", Json::array()}, {"jobs", Json::array()}};
+  outcome["warnings"] = breakage_warnings(transaction_, actor_, sight_, repository_, losses_);
+  for (const Json& warning : list_of(report_, "warnings")) outcome["warnings"].push_back(warning);
   for (const std::string& name : texts_of(diff, "removed")) {
     const auto table = catalog::find_table(transaction_, actor_.environment, name);
     if (table && table->state() == catalog::table_state::kept) {

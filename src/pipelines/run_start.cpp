@@ -8,6 +8,7 @@
 #include "pipelines/runs.h"
 #include "pipelines/tasks.h"
 #include "pipelines/versions.h"
+#include "project/lines.h"
 
 namespace lochan::pipelines {
 namespace {
@@ -19,7 +20,7 @@ Json version_to_run(Transaction& transaction, const Actor& actor, const Json& re
   const std::string current_id = current_version_id(transaction, actor.environment, repository);
   const std::string id = text_or(request, "project_version_id", current_id);
   if (id.empty()) {
-    require_repository(transaction, repository);
+    require_repository(transaction, project::Line::parse(repository).repository);
     throw Error(ErrorKind::not_found,
                 std::format("The repository '{}' is not deployed in '{}'.", repository, actor.environment.name),
                 "Deploy it with `lochan deploy`, or run a working folder with `lochan build`.");
@@ -93,7 +94,18 @@ void require_a_watermark(std::span<const project::PlannedTask> plan) {
               "Select one, or rebuild with --full-refresh.");
 }
 
+void require_idle(Transaction& transaction, const catalog::Environment& environment, const std::string& repository) {
+  if (const std::string active = active_run_id(transaction, environment.id, repository); !active.empty()) {
+    throw Error(ErrorKind::conflict, std::format("Run {} of '{}' is still active.", active, repository),
+                std::format("Wait for it, or end it with `lochan runs cancel {}`.", active));
+  }
+}
+
 }  // namespace
+
+void require_idle_producer(Transaction& transaction, const catalog::Environment& environment, const std::string& table) {
+  require_idle(transaction, environment, producer_of(transaction, environment, table));
+}
 
 std::string active_run_id(Transaction& transaction, const std::string& environment_id, const std::string& repository) {
   return text_or(
@@ -121,10 +133,7 @@ std::string start_run(Transaction& transaction, const Actor& actor, const Settin
   if (plan.empty()) throw Error(ErrorKind::invalid, "The project has nothing to run.", "Add a file under assets/.");
   if (selection.contains("restate_from") && resumed.empty()) require_a_watermark(plan);
   const char* kind = asked.select.empty() ? "full" : "selection";
-  if (const std::string active = active_run_id(transaction, actor.environment.id, repository); !active.empty()) {
-    throw Error(ErrorKind::conflict, std::format("Run {} of '{}' is still active.", active, repository),
-                std::format("Wait for it, or end it with `lochan runs cancel {}`.", active));
-  }
+  require_idle(transaction, actor.environment, repository);
 
   std::string id = new_id();
   Json columns = pick(origin, {"job", "trigger", "scheduled_for", "missed", "resumed_from_run_id"});

@@ -28,6 +28,8 @@ std::string resume_run(Transaction& transaction, const catalog::Actor& actor, co
                        const std::string& id);
 // Empty if there is none.
 std::string active_run_id(Transaction& transaction, const std::string& environment_id, const std::string& repository);
+// Throws `conflict` while the deployment that builds the table has an active run.
+void require_idle_producer(Transaction& transaction, const catalog::Environment& environment, const std::string& table);
 void cancel_run(Transaction& transaction, const catalog::Actor& actor, const std::string& id);
 
 // Without its tasks.

@@ -10,8 +10,25 @@
 #include "catalog/search.h"
 #include "catalog/sight.h"
 #include "pipelines/jobs.h"
+#include "catalog/outlines.h"
+#include "project/lines.h"
 
 namespace lochan::pipelines {
+
+namespace {
+
+void publish_outlines(Transaction& transaction, const catalog::Environment& environment, const std::string& repository,
+                      const Json& outlines) {
+  for (const auto& [name, outline] : outlines.items()) catalog::record_outline(transaction, environment, name, repository, outline);
+}
+
+// No run renews such tables, so like loaded ones they hold back nobody's freshness.
+void forget_freshness_of_orphans(Transaction& transaction, const std::string& environment_id) {
+  transaction.execute("UPDATE tables SET fresh_at = NULL WHERE environment_id = ?1 AND fresh_at IS NOT NULL AND key NOT IN "
+                      "(SELECT table_key FROM producers WHERE environment_id = ?1)", {environment_id});
+}
+
+}  // namespace
 
 std::string record_version(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
                            const Json& code, const Json& manifest) {
@@ -20,21 +37,57 @@ std::string record_version(Transaction& transaction, const catalog::Actor& actor
       "SELECT id FROM project_versions WHERE environment_id = ?1 AND repository = ?2 AND code_sha256 = ?3 "
       "AND commit_sha IS NOT DISTINCT FROM ?4 AND CAST(manifest AS TEXT) = ?5",
       {actor.environment.id, repository, text_of(code, "code_sha256"), field(code, "commit_sha"), manifest});
-  if (!same.is_null()) return text_of(same, "id");
-  Json columns = {{"id", new_id()},       {"environment_id", actor.environment.id}, {"repository", repository},
+  std::string id = same.is_null() ? new_id() : text_of(same, "id");
+  // They follow the columns of other projects' tables, so the same code may have new ones.
+  if (code.contains("outlines")) {
+    transaction.execute("INSERT INTO version_outlines (project_version_id, outlines) VALUES (?1, ?2) "
+                        "ON CONFLICT (project_version_id) DO UPDATE SET outlines = ?2", {id, code["outlines"]});
+  }
+  if (!same.is_null()) return id;
+  Json columns = {{"id", id},       {"environment_id", actor.environment.id}, {"repository", repository},
                   {"manifest", manifest}, {"deployed_by", actor.caller.id},         {"created_at", iso_now()}};
   columns.update(pick(code, {"commit_sha", "code_uri", "code_sha256"}));
   transaction.insert("project_versions", columns);
-  return text_of(columns, "id");
+  return id;
+}
+
+Json outlines_of_version(Transaction& transaction, const std::string& version_id, const project::Manifest& manifest) {
+  Json row = transaction.row("SELECT outlines FROM version_outlines WHERE project_version_id = ?1", {version_id});
+  if (!row.is_null()) return std::move(row["outlines"]);
+  Json outlines = Json::object();
+  for (const project::Asset& asset : manifest.assets) outlines[asset.name] = {{"reads", asset.reads}, {"columns", nullptr}};
+  return outlines;
+}
+
+void enter_older_outlines(Transaction& transaction) {
+  for (const Json& row : transaction.rows(
+           "SELECT d.environment_id, d.repository, v.id, manifest FROM deployments AS d JOIN project_versions AS v ON v.id = "
+           "project_version_id WHERE NOT EXISTS (SELECT 1 FROM outlines WHERE environment_id = d.environment_id AND "
+           "repository = d.repository)")) {
+    publish_outlines(transaction, {.id = text_of(row, "environment_id")}, text_of(row, "repository"),
+                     outlines_of_version(transaction, text_of(row, "id"), project::manifest_from_json(row["manifest"])));
+  }
+}
+
+std::string line_named(Transaction& transaction, const catalog::Environment& environment, const std::string& name) {
+  project::Line line = project::Line::parse(name);
+  if (name.empty() || name.contains('@') || !current_version_id(transaction, environment, name).empty()) return line.name();
+  for (const std::string& deployed : transaction.texts("SELECT repository FROM deployments WHERE environment_id = ?1", {environment.id})) {
+    if (const auto other = project::Line::parse(deployed); other.repository == name) line.major = std::max(line.major, other.major);
+  }
+  return line.name();
 }
 
 void make_current(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
                   const std::string& version_id, const project::Manifest& manifest) {
   const std::string& environment_id = actor.environment.id;
+  // A new line runs as the repository does.
+  const std::string account_id = bound_account_id(transaction, actor.environment,
+      line_named(transaction, actor.environment, project::Line::parse(repository).repository));
   transaction.execute(
-      "INSERT INTO deployments (environment_id, repository, project_version_id, updated_at) VALUES (?1, ?2, ?3, ?4) "
+      "INSERT INTO deployments (environment_id, repository, project_version_id, updated_at, run_as) VALUES (?1, ?2, ?3, ?4, ?5) "
       "ON CONFLICT (environment_id, repository) DO UPDATE SET project_version_id = ?3, updated_at = ?4",
-      {environment_id, repository, version_id, iso_now()});
+      {environment_id, repository, version_id, iso_now(), text_or_null(account_id)});
   transaction.execute("DELETE FROM producers WHERE environment_id = ?1 AND repository = ?2",
                       {environment_id, repository});
   for (const project::Asset& asset : manifest.assets) {
@@ -47,7 +100,9 @@ void make_current(Transaction& transaction, const catalog::Actor& actor, const s
       catalog::index_for_search(transaction, table_id);
     }
   }
-  set_jobs(transaction, environment_id, repository, manifest.jobs);
+  publish_outlines(transaction, actor.environment, repository, outlines_of_version(transaction, version_id, manifest));
+  forget_freshness_of_orphans(transaction, environment_id);
+  set_jobs(transaction, environment_id, repository, manifest);
 }
 
 std::string current_version_id(Transaction& transaction, const catalog::Environment& environment,
@@ -144,6 +199,7 @@ void undeploy(Transaction& transaction, const catalog::Actor& actor, const std::
                 "See `lochan deployments`.");
   }
   transaction.execute("DELETE FROM producers WHERE environment_id = ?1 AND repository = ?2", key);
+  forget_freshness_of_orphans(transaction, actor.environment.id);
   set_jobs(transaction, actor.environment.id, repository, {});
   actor.audit(transaction, "UNDEPLOYED", {}, {{"repository", repository}});
 }

@@ -9,11 +9,17 @@
 // Project versions never change. A deployment is the pointer to a repository's current one in an environment.
 namespace lochan::pipelines {
 
-// `code` is {commit_sha, code_uri, code_sha256}. The same code gives the same version. Returns its id.
+// `code` is {commit_sha, code_uri, code_sha256, outlines}. The same code gives the same version. Returns its id.
 std::string record_version(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
                            const Json& code, const Json& manifest);
 
-// Also publishes the manifest's descriptions and swaps its jobs in.
+// By asset. Those of a version that was recorded without any have no columns.
+Json outlines_of_version(Transaction& transaction, const std::string& version_id, const project::Manifest& manifest);
+// For deployments made before outlines were kept.
+void enter_older_outlines(Transaction& transaction);
+// The line that "shop", "shop@1" or "shop@2" means. A bare name is the first line or, once that is gone, the highest.
+std::string line_named(Transaction& transaction, const catalog::Environment& environment, const std::string& name);
+// Also publishes the manifest's descriptions and outlines, and swaps its jobs in.
 void make_current(Transaction& transaction, const catalog::Actor& actor, const std::string& repository,
                   const std::string& version_id, const project::Manifest& manifest);
 

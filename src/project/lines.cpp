@@ -35,14 +35,14 @@ void move_into_line(LoadedProject& project, const TableRenamer& rename) {
   Manifest& manifest = project.manifest;
   const std::string suffix = Line::of({}, manifest).table_suffix();
   if (suffix.empty()) return;
-  std::set<std::string> own;
-  for (const Asset& asset : manifest.assets) own.insert(to_lower(asset.name));
+  std::map<std::string, TableName> own;
+  for (const Asset& asset : manifest.assets) own[to_lower(asset.name)] = TableName::parse(asset.name + suffix);
   const auto move_name = [&](std::string& table) { table += own.contains(to_lower(table)) ? suffix : ""; };
   const auto move_query = [&](auto& source) {
     if (std::ranges::none_of(source.reads, [&](const std::string& table) { return own.contains(to_lower(table)); })) return;
     std::ranges::for_each(source.reads, move_name);
     try {
-      source.sql = rename(source.sql, own, suffix);
+      source.sql = rename(source.sql, own);
     } catch (const Error& error) {
       project.problems.push_back({source.path, source.sql_line, std::format("{} {}", error.what(), error.hint())});
     }

@@ -3,9 +3,10 @@
 #pragma once
 
 #include <functional>
-#include <set>
+#include <map>
 
 #include "project/load.h"
+#include "base/names.h"
 
 namespace lochan::project {
 
@@ -22,9 +23,9 @@ struct Line {
   [[nodiscard]] std::string table_suffix() const;
 };
 
-// Gives SQL in which the tables with these keys have the suffix, or throws.
+// Gives SQL in which the tables with these keys have new names, or throws.
 using TableRenamer =
-    std::function<std::string(std::string_view sql, const std::set<std::string>& keys, std::string_view suffix)>;
+    std::function<std::string(std::string_view sql, const std::map<std::string, TableName>& names)>;
 
 // Gives the project's tables their line's suffix, wherever it names them.
 void move_into_line(LoadedProject& project, const TableRenamer& rename);

@@ -86,6 +86,7 @@ struct Job {
   std::string webhook;  // The name of a secret; empty without notifications.
   std::string notify_format = "json";
 
+  [[nodiscard]] bool starts_by_itself() const { return !cron.empty() || on_change || freshness_seconds; }
   bool operator==(const Job&) const = default;
 };
 

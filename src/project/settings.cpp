@@ -109,6 +109,7 @@ Job read_job(const Node& node, FileReader& reader) {
   job.on_deploy = reader.flag(node["on_deploy"]).value_or(false);
   job.on_change = reader.flag(node["on_change"]).value_or(false);
   job.freshness_seconds = reader.seconds(node["freshness"]);
+  job.upstream = job.upstream || job.freshness_seconds;
   if (job.freshness_seconds && *job.freshness_seconds < 1)
     reader.problem(node["freshness"].line, "'freshness' must be at least a second.");
   if (job.freshness_seconds && node["schedule"].is_set())

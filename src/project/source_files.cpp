@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "project/source_text.h"
 #include "project/yaml.h"
+#include "project/lines.h"
 
 namespace lochan::project {
 namespace {
@@ -153,11 +154,13 @@ std::optional<std::string> default_repository(const fs::path& start) {
   FileReader reader(file.path, findings);
   const auto text = findings.problems.empty() ? clean_text(file.content, reader) : std::nullopt;
   const auto root = text ? reader.parse(*text, 1) : std::nullopt;
-  auto name = root && reader.is_mapping(*root) ? reader.text((*root)["repo"]) : std::nullopt;
+  const auto name = root && reader.is_mapping(*root) ? reader.text((*root)["repo"]) : std::nullopt;
+  const auto version = root && name ? reader.text((*root)["version"]) : std::nullopt;
   if (!findings.problems.empty()) {
     throw Error(ErrorKind::config, findings.problems.front().text(), "Mend the file, or name the repository.");
   }
-  return name == "" ? std::nullopt : name;
+  if (!name || name->empty()) return std::nullopt;
+  return Line::of(*name, {.version = version.value_or("")}).name();
 }
 
 }  // namespace lochan::project

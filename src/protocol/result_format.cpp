@@ -24,6 +24,7 @@ constexpr auto spellings = std::to_array<Spelling>({
     {"csv", "text/csv; charset=utf-8"},
     {"json", "application/json"},
     {"cells", "application/jsonl"},
+    {"jsonl", "application/jsonl"},
 });
 
 }  // namespace
@@ -33,7 +34,7 @@ ResultRequest ResultRequest::from_json(const Json& value) {
   const auto* found = std::ranges::find(spellings, name, &Spelling::name);
   if (found == spellings.end()) {
     throw Error(ErrorKind::invalid, std::format("{} is not a result format.", excerpt(name)),
-                "Use arrow, parquet, csv, json or cells.");
+                "Use arrow, parquet, csv, json, jsonl or cells.");
   }
   const auto max_rows = optional_integer(value, "max_rows");
   if (max_rows.value_or(0) < 0) throw Error(ErrorKind::invalid, "max_rows cannot be negative.");

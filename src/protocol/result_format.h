@@ -8,7 +8,7 @@
 
 namespace lochan::protocol {
 
-enum class ResultFormat : std::uint8_t { arrow, parquet, csv, json, cells };
+enum class ResultFormat : std::uint8_t { arrow, parquet, csv, json, cells, jsonl };
 
 // How a client wants a result: {"format", "max_rows"}.
 struct ResultRequest {

@@ -174,6 +174,14 @@ std::string Queries::submit_sql(Transaction& transaction, const Actor& actor, co
   return id;
 }
 
+std::string Queries::submit_trace(Transaction& transaction, const Actor& actor, const std::string& table, const std::string& condition) const {
+  check_length(condition);
+  std::string id = new_id();
+  const std::string audited = std::format("SELECT count(*) FROM {}{}{}", table, condition.empty() ? "" : " WHERE ", condition);
+  add(transaction, actor, id, "trace", {{"sql", audited}, {"table", table}, {"condition", condition}}, Json::object());
+  return id;
+}
+
 void Queries::check_load(Transaction& transaction, const Actor& actor, const Json& request) {
   const Json& target = request["target"];
   const std::string& name = text_of(target, "table");
@@ -275,6 +283,7 @@ Json Queries::status(Transaction& transaction, const Actor& actor, const std::st
       asked.is_null() ? Json() : Json{{"request", asked}, {"report", field(row["outcome"], "report")}};
   shown["query_id"] = id;
   if (text_of(row, "kind") == "policy") shown["columns"] = field(row["outcome"], "columns");
+  if (text_of(row, "kind") == "trace") shown["snapshots"] = list_of(row["outcome"], "snapshots");
   if (text_of(row, "kind") == "ingest") shown.update(pick(row["outcome"], {"source", "tables", "copying"}));
   shown["lineage"] = list_of(row["outcome"], "lineage");
   shown["notices"] = list_of(row["outcome"], "notices");
@@ -372,6 +381,7 @@ Json Queries::start(Transaction& transaction, const Actor& actor, const Work& wo
        (row["request"].contains("maintenance") ? settings_.maintenance_timeout : settings_.query_timeout).count()}};
   if (row["kind"] == "ingest") order["timeout_seconds"] = settings_.ingest_timeout.count();
   order["may_write"] = flag_of(work.context, "names_target");
+  order["aliases"] = field(work.context, "aliases");
   order.update(row["request"]);
   return order;
 }
@@ -417,7 +427,7 @@ void Queries::finish(Transaction& transaction, const Actor& actor, const Work& w
                       {"result_bytes", optional_integer(outcome, "stored_bytes").value_or(0) +
                                            optional_integer(outcome, "encoded_bytes").value_or(0)},
                       {"finished_at", iso_now()}});
-  if (kind == "read" || kind == "write") audit_end(transaction, actor, work, row, outcome, status);
+  if (kind == "read" || kind == "write" || kind == "trace") audit_end(transaction, actor, work, row, outcome, status);
   if (kind == "ingest") {
     Json detail = pick(row["request"]["ingest"], {"into", "secret"});
     detail.update({{"query_id", work.id}, {"source", field(outcome, "source")}, {"status", status}});

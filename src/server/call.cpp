@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "protocol/errors.h"
+#include "pipelines/versions.h"
 
 namespace lochan::server {
 namespace {
@@ -50,6 +51,10 @@ std::string Call::time(const std::string& parameter) const {
   if (text(parameter).empty()) return {};
   if (const auto moment = parse_iso(text(parameter))) return to_iso(*moment);
   throw bad_parameter(parameter, "an ISO 8601 time with a zone");
+}
+
+std::string Call::line(Transaction& transaction, const std::string& repository) const {
+  return pipelines::line_named(transaction, actor.environment, repository);
 }
 
 Json Call::parameters() const {

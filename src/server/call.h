@@ -37,6 +37,7 @@ struct Call {
   [[nodiscard]] std::string time(
       const std::string& parameter) const;  // As the metastore writes times; empty if absent.
   [[nodiscard]] Json parameters() const;
+  [[nodiscard]] std::string line(Transaction& transaction, const std::string& repository) const;
   [[nodiscard]] metastore::PageRequest page(std::int64_t usual = 100, std::int64_t most = 200) const;
   [[nodiscard]] Deadline wait_deadline() const;
 

@@ -3,6 +3,7 @@
 #include "catalog/protection.h"
 #include "catalog/undo.h"
 #include "server/routes.h"
+#include "pipelines/runs.h"
 
 namespace lochan::server {
 namespace {
@@ -90,7 +91,9 @@ HttpResponse show_table(Call& call) {
 
 HttpResponse drop_table(Call& call) {
   const int undo_days = call.flag("purge") ? 0 : call.services.settings.undo_days;
-  return call.change([&](Transaction& t) { catalog::drop_table(t, call.actor, call.table().dotted(), undo_days); });
+  return call.change([&](Transaction& t) {
+    if (call.flag("when_idle")) pipelines::require_idle_producer(t, call.actor.environment, call.table().dotted());
+    catalog::drop_table(t, call.actor, call.table().dotted(), undo_days); });
 }
 
 }  // namespace
@@ -150,7 +153,7 @@ std::vector<Route> catalog_routes() {
       {"DELETE",
        table_path,
        Action::drop_table,
-       {"Delete a table or view.", "purge:bool break_glass_reason"},
+       {"Delete a table or view.", "purge:bool when_idle:bool break_glass_reason"},
        drop_table},
   };
 }

@@ -8,11 +8,11 @@ namespace {
 
 Json named_job(Transaction& transaction, const Call& call) {
   return pipelines::require_job(transaction, call.actor, call.path.at("job"),
-                                text_or(call.body, "repository", call.text("repository")));
+                                call.line(transaction, text_or(call.body, "repository", call.text("repository"))));
 }
 
 HttpResponse list_jobs(Call& call) {
-  return reply(call.read([&](Transaction& t) { return pipelines::list_jobs(t, call.actor, call.text("repository")); }));
+  return reply(call.read([&](Transaction& t) { return pipelines::list_jobs(t, call.actor, call.line(t, call.text("repository"))); }));
 }
 
 HttpResponse show_job(Call& call) {

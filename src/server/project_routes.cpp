@@ -7,6 +7,7 @@
 #include "pipelines/runs.h"
 #include "pipelines/versions.h"
 #include "server/routes.h"
+#include "project/lines.h"
 
 namespace lochan::server {
 namespace {
@@ -49,7 +50,7 @@ HttpResponse submit_deploy(Call& call) {
 
 HttpResponse submit_build(Call& call) {
   const queue::Scratch scratch = call.services.scratch.of(call.actor.environment);
-  const std::string& repository = text_of(call.body, "repository");
+  const std::string repository = project::Line::parse(text_of(call.body, "repository")).repository;
   check_repository_name(repository);
   const std::string id = new_id();
   scratch.store.write(scratch.upload(id), dump_json(pick(call.body, {"files"})), storage::Durability::scratch);
@@ -73,18 +74,18 @@ HttpResponse list_orphans(Call& call) {
 }
 
 HttpResponse undeploy(Call& call) {
-  return call.change([&](Transaction& t) { pipelines::undeploy(t, call.actor, call.path.at("repository")); });
+  return call.change([&](Transaction& t) { pipelines::undeploy(t, call.actor, call.line(t, call.path.at("repository"))); });
 }
 
 HttpResponse bind_run_as(Call& call) {
   return reply(call.write([&](Transaction& t) {
-    return pipelines::set_run_as(t, call.actor, call.path.at("repository"), text_of(call.body, "principal"));
+    return pipelines::set_run_as(t, call.actor, call.line(t, call.path.at("repository")), text_of(call.body, "principal"));
   }));
 }
 
 HttpResponse clear_run_as(Call& call) {
   return call.change(
-      [&](Transaction& t) { pipelines::set_run_as(t, call.actor, call.path.at("repository"), std::nullopt); });
+      [&](Transaction& t) { pipelines::set_run_as(t, call.actor, call.line(t, call.path.at("repository")), std::nullopt); });
 }
 
 HttpResponse show_version(Call& call) {
@@ -108,7 +109,12 @@ Json await_run(const Call& call, const std::string& id) {
 
 HttpResponse start_run(Call& call) {
   const auto start = [&](Transaction& t) {
-    return pipelines::start_run(t, call.actor, call.services.settings, call.body);
+    Json request = call.body;
+    const std::string version_id = text_or(request, "project_version_id");
+    const std::string own = version_id.empty() ? "" : text_of(pipelines::require_version(t, call.actor, version_id), "repository");
+    const std::string& named = text_of(call.body, "repository");
+    request["repository"] = !own.empty() && project::Line::parse(own).repository == named ? own : call.line(t, named);
+    return pipelines::start_run(t, call.actor, call.services.settings, request);
   };
   return reply(await_run(call, call.services.metastore.write(start)), 202);
 }
@@ -121,12 +127,11 @@ HttpResponse resume_run(Call& call) {
 }
 
 HttpResponse list_runs(Call& call) {
-  const pipelines::RunFilter filter{.repository = call.text("repository"),
-                                    .statuses = call.words("status"),
+  pipelines::RunFilter filter{                                    .statuses = call.words("status"),
                                     .triggers = call.words("trigger"),
                                     .job = call.text("job"),
                                     .since = call.time("since")};
-  return reply_page(call, [&](Transaction& t) { return pipelines::list_runs(t, call.actor, filter, call.page()); });
+  return reply_page(call, [&](Transaction& t) { filter.repository = call.line(t, call.text("repository")); return pipelines::list_runs(t, call.actor, filter, call.page()); });
 }
 
 HttpResponse show_run(Call& call) { return reply(await_run(call, call.path.at("run"))); }

@@ -70,6 +70,7 @@ std::vector<Route> discovery_routes();
 std::vector<Route> query_routes();
 std::vector<Route> project_routes();
 std::vector<Route> job_routes();
+std::vector<Route> data_routes();
 std::vector<Route> instance_routes();
 std::vector<Route> worker_routes();
 

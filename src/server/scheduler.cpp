@@ -17,6 +17,7 @@
 #include "pipelines/run_history.h"
 #include "queue/care.h"
 #include "queue/history.h"
+#include "pipelines/versions.h"
 
 namespace lochan::server {
 namespace {
@@ -42,6 +43,7 @@ Scheduler::Scheduler(Services& services)
       name_(std::format("{}:{}:{}{}", host_name(), getpid(), new_id().substr(0, 8),
                         services.is_local() ? local_mark : "")) {
   services.metastore.write(pipelines::enter_older_jobs);
+  services.metastore.write(pipelines::enter_older_outlines);
   renew_lease();
   repeat(pipelines::scheduler_topic, [this] { schedule(); });
   repeat("sweep", [this] { sweep_if_due(); });

@@ -84,7 +84,7 @@ void run_deploy(Job& job) {
         "The repository has uncommitted changes, and only commits are deployed. Commit them, or try them with `lochan "
         "build`.");
   }
-  if (loaded.problems.empty()) project::move_into_line(loaded, engine::with_table_suffix);
+  if (loaded.problems.empty()) project::move_into_line(loaded, engine::with_tables_renamed);
   const Json outlines = loaded.problems.empty() ? outline_project(job, loaded) : Json::object();
   Json report = {{"outlines", outlines},
                  {"commit_sha", text_or_null(checkout.commit_sha)},

@@ -3,6 +3,7 @@
 #include "engine/results.h"
 #include "engine/statement.h"
 #include "worker/table_write.h"
+#include "engine/outline.h"
 
 namespace lochan::worker {
 namespace {
@@ -58,6 +59,26 @@ void write(Job& job, const std::string& sql, const engine::StatementFacts& facts
   table.commit(outcome, sources, inputs.has_opened(name) ? Basis::snapshot : Basis::none);
 }
 
+void trace(Job& job) {
+  const std::string& table = text_of(job.order, "table");
+  const std::string& condition = text_of(job.order, "condition");
+  std::vector<std::string> tables = condition.empty() ? std::vector<std::string>() : engine::analyze("SELECT " + condition).tables;
+  tables.push_back(table);
+  Inputs inputs(job, {.tables = tables});
+  inputs.open(tables);
+  Json outcome = inputs.outcome();
+  for (const auto& [id, rows] : job.session().count_by_snapshot(TableName::parse(table), condition))
+    outcome["snapshots"].push_back({{"snapshot_id", id}, {"rows", rows}});
+  job.finish({{"outcome", outcome}});
+}
+
+std::string statement_of(const Job& job) {
+  std::map<std::string, TableName> aliases;
+  for (const auto& [alias, table] : field(job.order, "aliases").items()) aliases[alias] = TableName::parse(table.get<std::string>());
+  const std::string& sql = text_of(job.order, "sql");
+  return aliases.empty() ? sql : engine::with_tables_renamed(sql, aliases);
+}
+
 void check_policy(Job& job) {
   const iceberg::Schema schema = iceberg::schema_from_json(job.order["schema"]);
   job.finish({{"outcome", {{"columns", job.session().check_policy(schema.fields, policy_rule_of(job.order))}}}});
@@ -70,13 +91,17 @@ void run_query(Job& job) {
     check_policy(job);
     return;
   }
+  if (text_of(job.order, "kind") == "trace") {
+    trace(job);
+    return;
+  }
   if (text_of(job.order, "kind") == "encode") {
     Json outcome;
     encode(job, outcome);
     job.finish({{"outcome", outcome}});
     return;
   }
-  const std::string& sql = text_of(job.order, "sql");
+  const std::string sql = statement_of(job);
   const engine::StatementFacts facts =
       flag_of(job.order, "may_write") ? engine::analyze_any(sql) : engine::analyze(sql);
   if (facts.write) {

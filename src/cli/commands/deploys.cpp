@@ -25,7 +25,7 @@ void deploy(Context& context) {
     note("This was a dry run, so nothing was changed.");
   } else {
     note("Next",
-         std::format("Build its tables with `{}`.", context.command_line("run " + shell_word(context.repository()))));
+         std::format("Build its tables with `{}`.", context.command_line("run " + shell_word(text_of(ended, "repository")))));
   }
 }
 
@@ -38,7 +38,7 @@ void roll_back(Context& context) {
   context.show(ended);
   if (!context.is_json)
     note("Next", std::format("No table has changed yet. Rebuild them with `{}`.",
-                             context.command_line("run " + shell_word(context.repository()))));
+                             context.command_line("run " + shell_word(text_of(ended, "repository")))));
 }
 
 void list_orphans(Context& context) {

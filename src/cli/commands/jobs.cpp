@@ -6,6 +6,7 @@
 #include "cli/run_report.h"
 #include "cli/terminal.h"
 #include "project/source_files.h"
+#include "cli/projects.h"
 
 namespace lochan::cli {
 namespace {
@@ -60,11 +61,7 @@ void test_notification(Context& context) {
 
 Json triggers_in_words(const Json& job) {
   Json words = Json::array();
-  for (const Json& trigger : list_of(job, "triggers")) {
-    const std::string& kind = text_of(trigger, "kind");
-    words.push_back(kind == "schedule" ? std::format("{} ({})", text_of(trigger, "cron"), text_of(trigger, "timezone"))
-                                       : "on " + kind.substr(3));
-  }
+  for (const Json& trigger : list_of(job, "triggers")) words.push_back(trigger_in_words(trigger));
   return words;
 }
 
@@ -120,12 +117,12 @@ Commands job_commands() {
        .options = named + Options{flag("--no-wait", "Print the run's id and return."), timeout_option()},
        .run = run_job},
       {.words = "job pause",
-       .summary = "Stop a job's schedule. Other starts go on.",
+       .summary = "Stop a job starting by itself. Other starts go on.",
        .options = named,
        .columns = details,
        .run = changes_job("E/jobs/{name}/pause")},
       {.words = "job resume",
-       .summary = "Follow the schedule again, from now.",
+       .summary = "Let it start by itself again, from now.",
        .options = named,
        .columns = details,
        .run = changes_job("E/jobs/{name}/resume")},

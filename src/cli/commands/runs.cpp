@@ -165,7 +165,7 @@ Commands history_commands() {
                        .repeatable()
                        .sent_as("status"),
                    option("--trigger", "TRIGGER", "Only those started this way.")
-                       .one_of("schedule|api|manual|deploy")
+                       .one_of("schedule|change|freshness|api|manual|deploy")
                        .repeatable()
                        .sent_as("trigger"),
                    option("--job", "JOB", "Only this job's.").sent_as("job"),

@@ -41,8 +41,7 @@ class Inspector {
     common_tables_.resize(outer_scope);
   }
 
-  std::set<std::string> renamed;  // The keys of tables whose names get the suffix.
-  std::string suffix;
+  std::map<std::string, TableName> renamed;
 
  private:
   [[noreturn]] void refuse(const std::string& message, std::string hint, dd::optional_idx location = {}) const {
@@ -122,9 +121,10 @@ class Inspector {
     if (!catalog.empty() && catalog != catalog_name) table.schema_name = table.catalog_name + '.' + table.schema_name;
     table.catalog_name.clear();
     std::string name = schema.empty() ? table.table_name : table.schema_name + '.' + table.table_name;
-    if (renamed.contains(to_lower(name))) {
+    if (const auto found = renamed.find(to_lower(name)); found != renamed.end()) {
       if (table.alias.empty()) table.alias = table.table_name;
-      table.table_name += suffix;
+      table.schema_name = found->second.namespace_path;
+      table.table_name = found->second.name;
     }
     if (seen_.insert(to_lower(name)).second) facts_.tables.push_back(std::move(name));
   }
@@ -269,11 +269,10 @@ std::optional<std::vector<std::string>> output_columns(const dd::QueryNode& node
 
 void inspect(std::string_view sql, dd::QueryNode& query, StatementFacts& facts) { Inspector(sql, facts).visit(query); }
 
-void add_table_suffix(std::string_view sql, dd::QueryNode& query, const std::set<std::string>& keys, std::string_view suffix) {
+void rename_tables(std::string_view sql, dd::QueryNode& query, const std::map<std::string, TableName>& names) {
   StatementFacts facts;
   Inspector inspector(sql, facts);
-  inspector.renamed = keys;
-  inspector.suffix = suffix;
+  inspector.renamed = names;
   inspector.visit(query);
 }
 

@@ -5,7 +5,7 @@
 
 #include "engine/duck/duckdb.h"
 #include "engine/statement.h"
-#include <set>
+#include <map>
 
 namespace lochan::engine {
 
@@ -24,7 +24,7 @@ dd::unique_ptr<dd::SQLStatement> parse_one(std::string_view sql);
 void inspect(std::string_view sql, dd::QueryNode& query, StatementFacts& facts);
 
 // The same, and renames the tables with these keys. Their columns keep their qualifiers.
-void add_table_suffix(std::string_view sql, dd::QueryNode& query, const std::set<std::string>& keys, std::string_view suffix);
+void rename_tables(std::string_view sql, dd::QueryNode& query, const std::map<std::string, TableName>& names);
 
 // Parses one statement and holds it against the allow-lists. Throws StatementError.
 ParsedStatement parse_statement(std::string_view sql);

@@ -5,6 +5,8 @@
 
 #include "base/json.h"
 #include "engine/duck/encoders.h"
+#include <ranges>
+#include "base/text.h"
 
 namespace lochan::engine {
 namespace {
@@ -134,6 +136,28 @@ void write_json_value(std::string& text, const dd::Value& value, std::size_t dep
   }
 }
 
+template <typename Append>
+void write_json_objects(Chunks& rows, storage::Writer& output, const Append& append) {
+  // An object would lose all but one of the columns that share a name.
+  dd::vector<std::string> keys = rows.names;
+  dd::QueryResult::DeduplicateColumns(keys);
+  for (std::string& key : keys) key = json_string(key) + ": ";
+
+  std::string object;
+  while (const auto chunk = rows.next()) {
+    std::string text;
+    for (idx_t row = 0; row < chunk->size(); ++row) {
+      object.clear();
+      write_members(object, "{}", keys.size(), 1, [&](idx_t column) {
+        object += keys[column];
+        write_json_value(object, chunk->GetValue(column, row), 2);
+      });
+      append(text, object);
+    }
+    output.write(text);
+  }
+}
+
 }  // namespace
 
 void encode_csv(SessionState& session, Chunks& rows, storage::Writer& output) {
@@ -158,24 +182,19 @@ void encode_cells(SessionState& session, Chunks& rows, std::int64_t whole_row_co
 }
 
 void encode_json(Chunks& rows, storage::Writer& output) {
-  // An object would lose all but one of the columns that share a name.
-  dd::vector<std::string> keys = rows.names;
-  dd::QueryResult::DeduplicateColumns(keys);
-  for (std::string& key : keys) key = json_string(key) + ": ";
-
   bool is_empty = true;
-  while (const auto chunk = rows.next()) {
-    std::string text;
-    for (idx_t row = 0; row < chunk->size(); ++row) {
-      text += std::exchange(is_empty, false) ? "[\n  " : ",\n  ";
-      write_members(text, "{}", keys.size(), 1, [&](idx_t column) {
-        text += keys[column];
-        write_json_value(text, chunk->GetValue(column, row), 2);
-      });
-    }
-    output.write(text);
-  }
+  write_json_objects(rows, output, [&](std::string& text, const std::string& object) {
+    (text += std::exchange(is_empty, false) ? "[\n  " : ",\n  ") += object;
+  });
   output.write(is_empty ? "[]\n" : "\n]\n");
+}
+
+void encode_json_lines(Chunks& rows, storage::Writer& output) {
+  write_json_objects(rows, output, [](std::string& text, std::string_view object) {
+    // A string holds no raw line feed, so each one starts an indent.
+    for (const auto line : std::views::split(object, '\n')) text += trim(std::string_view(line));
+    text += '\n';
+  });
 }
 
 }  // namespace lochan::engine

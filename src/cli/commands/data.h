@@ -1,0 +1,12 @@
+// What the commands under `lochan data` share.
+#pragma once
+
+#include "cli/context.h"
+
+namespace lochan::cli {
+
+void show_pond_status(Context& context);
+void show_pond_lineage(Context& context);
+void show_trace(Context& context);
+
+}  // namespace lochan::cli
