@@ -9,7 +9,9 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/external.h"
+#include "catalog/lineage.h"
 #include "catalog/namespaces.h"
+#include "catalog/outlines.h"
 #include "catalog/protection.h"
 #include "catalog/retention.h"
 #include "catalog/search.h"
@@ -17,8 +19,6 @@
 #include "iceberg/commit.h"
 #include "iceberg/snapshot_writer.h"
 #include "storage/joint_flush.h"
-#include "catalog/lineage.h"
-#include "catalog/outlines.h"
 
 namespace lochan::catalog {
 namespace {

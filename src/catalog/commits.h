@@ -43,9 +43,9 @@ struct TableCommit {
 //   {view: {sql, columns, reads}, sources},
 //   {foreign_view: id, requirements, updates}, for an Iceberg view, and
 //   {external: {files, schema}},
-// where `sources` lists {id, snapshot_id, content_version} of the tables read, and an `outline` may come too. The new metadata is flushed first; then the pointer, the
-// audit event, the lineage and whatever `also` does change in one transaction, or none of them does. Throws
-// `commit_conflict` if someone else came first.
+// where `sources` lists {id, snapshot_id, content_version} of the tables read, and an `outline` may come too. The new
+// metadata is flushed first; then the pointer, the audit event, the lineage and whatever `also` does change in one
+// transaction, or none of them does. Throws `commit_conflict` if someone else came first.
 void commit(Lake& lake, const Actor& actor, const WriteTarget& target, const Json& change,
             const std::function<void(Transaction&)>& also);
 // The same for several tables, all or none.

@@ -56,7 +56,8 @@ Json table_lineage(Transaction& transaction, const Actor& actor, const TableName
   const char* near_end = is_downstream ? "source_id" : "target_id";
   const char* far_end = is_downstream ? "target_id" : "source_id";
   const std::string edges_from = std::format(
-      "SELECT source_id, target_id, source_snapshot_id, target_snapshot_id, written_by AS query_run_id, created_at FROM "
+      "SELECT source_id, target_id, source_snapshot_id, target_snapshot_id, written_by AS query_run_id, created_at "
+      "FROM "
       "lineage WHERE seq IN (SELECT max(seq) FROM lineage WHERE {} = ?1 GROUP BY {}) ORDER BY seq",
       near_end, far_end);
 
@@ -87,9 +88,9 @@ Json table_lineage(Transaction& transaction, const Actor& actor, const TableName
       }
     }
   }
-  return {{"root_id", root.id},     {"direction", is_downstream ? "downstream" : "upstream"},
-          {"depth", depth},         {"nodes", nodes},
-          {"edges", edges},         {"hidden_nodes", hidden},
+  return {{"root_id", root.id},       {"direction", is_downstream ? "downstream" : "upstream"},
+          {"depth", depth},           {"nodes", nodes},
+          {"edges", edges},           {"hidden_nodes", hidden},
           {"truncated", is_truncated}};
 }
 

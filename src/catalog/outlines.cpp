@@ -80,7 +80,8 @@ std::pair<std::string, std::string> split_subject(Transaction& transaction, cons
     return std::ranges::find(outlines, to_lower(name), [](const Json& each) { return text_of(each, "table_key"); });
   };
   const auto is_known = [&](const std::string& name) {
-    return sight.reads(name) && (outline_of(name) != outlines.end() || find_table(transaction, actor.environment, name));
+    return sight.reads(name) &&
+           (outline_of(name) != outlines.end() || find_table(transaction, actor.environment, name));
   };
   if (is_known(subject)) return {subject, {}};
   const std::string table = subject.substr(0, subject.rfind('.'));
@@ -104,7 +105,8 @@ void record_outline(Transaction& transaction, const Environment& environment, co
       {environment.id, to_lower(table), table, text_or_null(repository), outline});
 }
 
-void move_outline(Transaction& transaction, const Environment& environment, const TableName& from, const TableName& to) {
+void move_outline(Transaction& transaction, const Environment& environment, const TableName& from,
+                  const TableName& to) {
   const Json known = transaction.row("SELECT outline FROM outlines WHERE environment_id = ?1 AND table_key = ?2",
                                      {environment.id, from.key()});
   if (!known.is_null()) record_outline(transaction, environment, to.dotted(), {}, known["outline"]);
@@ -119,7 +121,8 @@ Json current_outlines(Transaction& transaction, const Environment& environment) 
       {environment.id});
   // Made before outlines were kept.
   for (const Json& view : transaction.rows(
-           "SELECT key, namespace || '.' || name AS name, built_by, view_reads FROM tables AS t WHERE environment_id = ?1 "
+           "SELECT key, namespace || '.' || name AS name, built_by, view_reads FROM tables AS t WHERE environment_id = "
+           "?1 "
            "AND kind = 'VIEW' AND dropped_at IS NULL AND NOT EXISTS (SELECT 1 FROM outlines WHERE environment_id = ?1 "
            "AND table_key = t.key)",
            {environment.id})) {

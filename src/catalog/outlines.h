@@ -1,7 +1,8 @@
 // An outline tells what an asset or view reads, column by column:
 //   {reads: [table], uses, chooses_by, columns: [{name, type, from, is_opaque}]}
-// `uses`, `chooses_by` and `from` list {table, column}: all that it needs, what decides its rows, and what a column is made of.
-// Its `columns` are null if the query could not be bound. It is kept by name, since an asset has one before its table.
+// `uses`, `chooses_by` and `from` list {table, column}: all that it needs, what decides its rows, and what a column is
+// made of. Its `columns` are null if the query could not be bound. It is kept by name, since an asset has one before
+// its table.
 #pragma once
 
 #include "catalog/tables.h"

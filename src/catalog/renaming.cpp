@@ -5,9 +5,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "catalog/namespaces.h"
+#include "catalog/outlines.h"
 #include "catalog/protection.h"
 #include "catalog/search.h"
-#include "catalog/outlines.h"
 
 namespace lochan::catalog {
 

@@ -7,11 +7,11 @@
 #include "base/text.h"
 #include "catalog/commits.h"
 #include "catalog/descriptions.h"
+#include "catalog/lineage.h"
 #include "catalog/namespaces.h"
 #include "catalog/policies.h"
 #include "iceberg/history.h"
 #include "protocol/errors.h"
-#include "catalog/lineage.h"
 
 namespace lochan::catalog {
 namespace {

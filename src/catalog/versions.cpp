@@ -10,9 +10,9 @@
 #include "catalog/namespaces.h"
 #include "catalog/outside_commits.h"
 #include "iceberg/commit.h"
+#include "iceberg/history.h"
 #include "iceberg/layout.h"
 #include "iceberg/view.h"
-#include "iceberg/history.h"
 
 namespace lochan::catalog {
 namespace {

@@ -38,7 +38,11 @@ Options result_options() {
           option("--max-rows", "N", "The most rows to show in a table.").integer(0).defaults_to("50")};
 }
 
-ResultOutput::ResultOutput(Context& context) : context_(context), format_(context.is_json ? "json" : "cells"), path_(context.text("--out")), max_rows_(parse_integer(context.text("--max-rows"))) {
+ResultOutput::ResultOutput(Context& context)
+    : context_(context),
+      format_(context.is_json ? "json" : "cells"),
+      path_(context.text("--out")),
+      max_rows_(parse_integer(context.text("--max-rows"))) {
   if (!context.has("--out")) {
     if (!context.has("--format")) return;
     throw usage_error("--format needs --out.", "Add `--out FILE`, or `--out -` for the standard output.");
@@ -95,8 +99,8 @@ void ResultOutput::save(const Json& status, OutputFile& file) {
   if (context_.is_json) {
     print_json({{"rows", field(status, "row_count")}, {"path", path_}});
   } else {
-    print_line(std::format("Wrote {} to {}.", counted(optional_integer(status, "row_count").value_or(0), "row"),
-                           path_));
+    print_line(
+        std::format("Wrote {} to {}.", counted(optional_integer(status, "row_count").value_or(0), "row"), path_));
   }
 }
 

@@ -8,13 +8,13 @@
 #include <duckdb/planner/operator/list.hpp>
 #include <duckdb/planner/planner.hpp>
 
+#include <duckdb/parser/statement/explain_statement.hpp>
+#include "base/text.h"
 #include "engine/duck/lake_catalog.h"
 #include "engine/duck/parse_tree.h"
 #include "engine/duck/refresh/wanted_columns.h"
 #include "engine/duck/state.h"
 #include "engine/duck/types.h"
-#include <duckdb/parser/statement/explain_statement.hpp>
-#include "base/text.h"
 
 namespace lochan::engine {
 namespace {
@@ -94,7 +94,8 @@ class OriginTracer {
                 op.GetTableIndex().front());
         break;
       case Type::LOGICAL_DELIM_GET:
-        for (idx_t i = 0; i < correlated_.back().size(); ++i) origins_[{op.GetTableIndex().front(), i}] = correlated_.back()[i];
+        for (idx_t i = 0; i < correlated_.back().size(); ++i)
+          origins_[{op.GetTableIndex().front(), i}] = correlated_.back()[i];
         break;
       case Type::LOGICAL_EXPRESSION_GET:
         for (const auto& row : op.Cast<dd::LogicalExpressionGet>().expressions) {
@@ -117,7 +118,8 @@ class OriginTracer {
   }
 
   void trace_choice(dd::LogicalOperator& op) {
-    const bool is_set_operation = op.type == Type::LOGICAL_UNION || op.type == Type::LOGICAL_INTERSECT || op.type == Type::LOGICAL_EXCEPT;
+    const bool is_set_operation =
+        op.type == Type::LOGICAL_UNION || op.type == Type::LOGICAL_INTERSECT || op.type == Type::LOGICAL_EXCEPT;
     if (op.type == Type::LOGICAL_AGGREGATE_AND_GROUP_BY) {
       for (const auto& key : op.Cast<dd::LogicalAggregate>().groups) add(choice, of(*key));
     } else if (is_set_operation && (op.type != Type::LOGICAL_UNION || !op.Cast<dd::LogicalSetOperation>().setop_all)) {
@@ -135,7 +137,8 @@ class OriginTracer {
       pass_on(op.children[0]->GetColumnBindings(), op.GetTableIndex().front());
     if (op.type != Type::LOGICAL_DELIM_JOIN) return;
     std::vector<Origin>& outer = correlated_.emplace_back();
-    for (const auto& column : op.Cast<dd::LogicalComparisonJoin>().duplicate_eliminated_columns) outer.push_back(of(*column));
+    for (const auto& column : op.Cast<dd::LogicalComparisonJoin>().duplicate_eliminated_columns)
+      outer.push_back(of(*column));
   }
 
   void trace_scan(dd::LogicalGet& get) {
@@ -227,7 +230,8 @@ std::string with_tables_renamed(std::string_view sql, const std::map<std::string
   };
   if (std::ranges::none_of(parse_statement(sql).facts.tables, changes)) return std::string(sql);
   const auto query = parse_one(sql);
-  dd::SQLStatement& select = query->type == dd::StatementType::EXPLAIN_STATEMENT ? *query->Cast<dd::ExplainStatement>().stmt : *query;
+  dd::SQLStatement& select =
+      query->type == dd::StatementType::EXPLAIN_STATEMENT ? *query->Cast<dd::ExplainStatement>().stmt : *query;
   rename_tables(sql, *select.Cast<dd::SelectStatement>().node, names);
   std::string text = query->ToString();
   if (parse_one(text)->ToString() != text)

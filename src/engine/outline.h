@@ -23,8 +23,8 @@ struct Origin {
 
 struct Outline {
   std::vector<Column> columns;
-  std::vector<Origin> origins;  // What each column's values are computed from. A filter adds nothing to it.
-  std::set<TableColumn> uses;   // All that the query needs, also to filter, join or sort.
+  std::vector<Origin> origins;       // What each column's values are computed from. A filter adds nothing to it.
+  std::set<TableColumn> uses;        // All that the query needs, also to filter, join or sort.
   std::set<TableColumn> chooses_by;  // Those that decide which rows there are.
   std::optional<std::vector<iceberg::Field>> fields;  // Unless no table can hold the columns.
 };
@@ -32,7 +32,8 @@ struct Outline {
 // Views count as tables here, with their `view_columns`. Throws as Session::query would.
 Outline outline_of(Session& session, std::string_view sql, std::span<const Relation> tables);
 
-// The query with new names for the tables that it calls by these, given in lower case. If any changes, the formatting is lost.
+// The query with new names for the tables that it calls by these, given in lower case. If any changes, the formatting
+// is lost.
 std::string with_tables_renamed(std::string_view sql, const std::map<std::string, TableName>& names);
 
 }  // namespace lochan::engine

@@ -44,7 +44,7 @@ class Refresh {
   CaughtUp catch_up(const iceberg::TableMetadata& table, const Json& earlier, const SnapshotsRead& read,
                     bool weighs_cost);
 
-  [[nodiscard]] const Json& state() const;                   
+  [[nodiscard]] const Json& state() const;
   [[nodiscard]] std::vector<std::string> state_files() const;  // The names of all that the state needs.
   std::vector<std::string> take_written_files();
 

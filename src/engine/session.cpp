@@ -8,17 +8,17 @@
 #include <duckdb/parser/tableref/subqueryref.hpp>
 #include <format>
 
+#include <duckdb/catalog/catalog_entry/table_catalog_entry.hpp>
 #include <duckdb/parser/expression/conjunction_expression.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/storage/buffer_manager.hpp>
 #include "base/text.h"
 #include "engine/duck/chunks.h"
+#include "engine/duck/file_scan.h"
 #include "engine/duck/lake_catalog.h"
 #include "engine/duck/parse_tree.h"
 #include "engine/duck/state.h"
 #include "engine/duck/variation.h"
-#include "engine/duck/file_scan.h"
-#include <duckdb/catalog/catalog_entry/table_catalog_entry.hpp>
 
 namespace lochan::engine {
 namespace {

@@ -36,7 +36,8 @@ struct EvolvedSchema {
 EvolvedSchema evolve_schema(const Schema& current, int last_column_id, const std::vector<Field>& incoming,
                             Evolution evolution);
 
-// The columns whose values a table would lose by following `incoming`: those dropped, or retyped other than by widening.
+// The columns whose values a table would lose by following `incoming`: those dropped, or retyped other than by
+// widening.
 std::vector<std::string> lost_columns(const Schema& current, const std::vector<Field>& incoming);
 
 // Gives the fields the next ids: a level's before those of their children, as other engines do.

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <format>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "base/clock.h"
 #include "catalog/lineage.h"
 #include "catalog/policies.h"
 #include "catalog/protection.h"
@@ -50,11 +50,13 @@ void record_build(Transaction& transaction, const Actor& actor, const Json& task
   const auto table = catalog::find_table(transaction, actor.environment, text_of(task, "asset"));
   if (!table || field(task["spec"], "asset").is_null()) return;
   const std::string& started_at = text_of(task, "started_at");
-  transaction.update("tables", table->id, {{"fresh_at", std::min(started_at, text_or(report, "fresh_at", started_at))}});
+  transaction.update("tables", table->id,
+                     {{"fresh_at", std::min(started_at, text_or(report, "fresh_at", started_at))}});
 
   const Json& checks = list_of(report, "checks");
   Json basis;
-  if (report.contains("basis") && std::ranges::all_of(checks, [](const Json& each) { return each["outcome"] == "passed"; })) {
+  if (report.contains("basis") &&
+      std::ranges::all_of(checks, [](const Json& each) { return each["outcome"] == "passed"; })) {
     basis = report["basis"];
     basis.update({{"definition", definition_of(task["spec"])},
                   {"target", stamp_for(transaction, actor, *table)},
@@ -72,7 +74,8 @@ void record_build(Transaction& transaction, const Actor& actor, const Json& task
 
 Json skip_if_unchanged(Transaction& transaction, const Actor& actor, const Json& task) {
   const Json& spec = task["spec"];
-  if (field(spec, "asset").is_null() || flag_of(spec, "full_refresh") || !field(spec, "restate_from").is_null()) return {};
+  if (field(spec, "asset").is_null() || flag_of(spec, "full_refresh") || !field(spec, "restate_from").is_null())
+    return {};
   const std::string& name = text_of(task, "asset");
   const Json build = last_build(transaction, actor, name);
   const Json& basis = field(build, "basis");
@@ -116,7 +119,8 @@ Json explain_asset(Transaction& transaction, const Actor& actor, const std::stri
   catalog::Sight sight(transaction, actor);
   if (!sight.reads(asset)) throw catalog::table_not_found(transaction, actor, asset);
   const Json known = transaction.row(
-      "SELECT table_name, repository, outline FROM outlines WHERE environment_id = ?1 AND table_key = ?2 AND repository "
+      "SELECT table_name, repository, outline FROM outlines WHERE environment_id = ?1 AND table_key = ?2 AND "
+      "repository "
       "IS NOT NULL",
       {actor.environment.id, to_lower(asset)});
   if (known.is_null()) {

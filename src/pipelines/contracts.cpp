@@ -74,11 +74,12 @@ std::vector<std::string> breakage_warnings(Transaction& transaction, const catal
       continue;
     }
     const std::string& name = text_of(reader, "table_name");
-    warnings.push_back(std::format(
-        "This {} {}: it reads {}, which this version drops or retypes. A new major 'version' would deploy beside the old.",
-        reader["outline"].contains("uses") ? "breaks" : "may break",
-        owner.empty() ? "the view " + name : std::format("{} of the repository '{}'", name, owner),
-        join(std::vector(missed.begin(), missed.end()), ", ")));
+    warnings.push_back(
+        std::format("This {} {}: it reads {}, which this version drops or retypes. A new major 'version' would deploy "
+                    "beside the old.",
+                    reader["outline"].contains("uses") ? "breaks" : "may break",
+                    owner.empty() ? "the view " + name : std::format("{} of the repository '{}'", name, owner),
+                    join(std::vector(missed.begin(), missed.end()), ", ")));
   }
   if (hidden > 0) warnings.push_back(std::format("This breaks {} that you may not read.", counted(hidden, "table")));
   return warnings;

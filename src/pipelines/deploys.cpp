@@ -10,8 +10,8 @@
 #include "pipelines/repositories.h"
 #include "pipelines/review.h"
 #include "pipelines/versions.h"
-#include "queue/waiting.h"
 #include "project/lines.h"
+#include "queue/waiting.h"
 
 namespace lochan::pipelines {
 namespace {
@@ -47,8 +47,9 @@ Json failure(const std::string& message) { return {{"status", "failed"}, {"error
 
 // A deploy learns its line only from the project, so its base is that of the first line.
 bool was_overtaken(Transaction& transaction, const Actor& actor, const Json& deploy, const std::string& line) {
-  const Json current = transaction.row("SELECT project_version_id, updated_at FROM deployments WHERE environment_id = ?1 AND repository = ?2",
-                                       {actor.environment.id, line});
+  const Json current = transaction.row(
+      "SELECT project_version_id, updated_at FROM deployments WHERE environment_id = ?1 AND repository = ?2",
+      {actor.environment.id, line});
   if (line != text_of(deploy, "repository")) return text_or(current, "updated_at") > text_of(deploy, "started_at");
   return text_or(current, "project_version_id") != text_or(deploy, "base_version_id");
 }
@@ -127,7 +128,8 @@ std::string Deploys::submit(Transaction& transaction, const Actor& actor, const 
     throw Error(ErrorKind::invalid, std::format("{} is not a kind of deploy.", excerpt(kind)),
                 "Use deploy, dry_run or rollback.");
   }
-  const Json repository = require_repository(transaction, project::Line::parse(text_of(request, "repository")).repository);
+  const Json repository =
+      require_repository(transaction, project::Line::parse(text_of(request, "repository")).repository);
   std::string id = new_id();
   if (kind == "rollback") {
     roll_back(transaction, actor, id, request);

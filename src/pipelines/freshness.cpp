@@ -21,8 +21,14 @@ Time after(Time time, Seconds span) { return time + std::chrono::duration_cast<T
 class FreshnessRound {
  public:
   FreshnessRound(Transaction& transaction, const Settings& settings, const Json& job, Time time)
-      : transaction_(transaction), settings_(settings), job_(job), time_(time), spec_(project::job_from_json(job["spec"])),
-        period_(spec_.freshness_seconds.value_or(0)), environment_(environment_of_job(transaction, job)), round_(job["round"]) {}
+      : transaction_(transaction),
+        settings_(settings),
+        job_(job),
+        time_(time),
+        spec_(project::job_from_json(job["spec"])),
+        period_(spec_.freshness_seconds.value_or(0)),
+        environment_(environment_of_job(transaction, job)),
+        round_(job["round"]) {}
 
   void advance() {
     if (!round_.contains("runs") && !begin()) return;
@@ -72,11 +78,17 @@ class FreshnessRound {
 
   bool is_awaiting_run() {
     if (flag_of(round_, "awaits_job")) {
-      return !transaction_.row("SELECT id FROM jobs AS j WHERE id = ?1 AND (waiting_since IS NOT NULL OR EXISTS (SELECT 1 FROM runs "
-          "WHERE finished_at IS NULL AND environment_id = j.environment_id AND repository = j.repository AND job = j.name))",
-          {job_["id"]}).is_null();
+      return !transaction_
+                  .row(
+                      "SELECT id FROM jobs AS j WHERE id = ?1 AND (waiting_since IS NOT NULL OR EXISTS (SELECT 1 FROM "
+                      "runs "
+                      "WHERE finished_at IS NULL AND environment_id = j.environment_id AND repository = j.repository "
+                      "AND job = j.name))",
+                      {job_["id"]})
+                  .is_null();
     }
-    return !transaction_.row("SELECT id FROM runs WHERE id = ?1 AND finished_at IS NULL", {text_or(round_, "run_id")}).is_null();
+    return !transaction_.row("SELECT id FROM runs WHERE id = ?1 AND finished_at IS NULL", {text_or(round_, "run_id")})
+                .is_null();
   }
 
   // False if it must wait. A supplier that cannot run is passed over, and its last good tables are read.
@@ -116,7 +128,8 @@ class FreshnessRound {
 
 void keep_jobs_fresh(Transaction& transaction, const Settings& settings, Time time) {
   for (const Json& job : transaction.rows(
-           std::format("SELECT * FROM jobs AS j WHERE fresh_due_at <= ?1 AND {} ORDER BY fresh_due_at, name", may_start_by_itself),
+           std::format("SELECT * FROM jobs AS j WHERE fresh_due_at <= ?1 AND {} ORDER BY fresh_due_at, name",
+                       may_start_by_itself),
            {to_iso(time)})) {
     FreshnessRound(transaction, settings, job, time).advance();
   }

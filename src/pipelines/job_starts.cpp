@@ -2,12 +2,12 @@
 
 #include <format>
 
+#include <algorithm>
 #include <utility>
 #include "pipelines/runs.h"
+#include "pipelines/supply.h"
 #include "pipelines/versions.h"
 #include "project/cron.h"
-#include "pipelines/supply.h"
-#include <algorithm>
 
 namespace lochan::pipelines {
 namespace {
@@ -27,8 +27,6 @@ Json asked_start(const Actor& actor, std::string_view trigger) {
           {"merged", 0}};
 }
 
-
-
 std::string begin_job_run(Transaction& transaction, const Actor& actor, const Settings& settings, const Json& job,
                           const Json& start) {
   Json request = pick(job["spec"], {"select", "upstream", "downstream"});
@@ -37,7 +35,6 @@ std::string begin_job_run(Transaction& transaction, const Actor& actor, const Se
   origin["job"] = job["name"];
   return start_run(transaction, actor, settings, request, origin);
 }
-
 
 // One start stands for all the times that have passed, and they are used up whatever becomes of it.
 void fire(Transaction& transaction, const Json& job, Time time) {
@@ -86,7 +83,8 @@ void start_changed_jobs(Transaction& transaction, Time time) {
            may_start_by_itself))) {
     transaction.update("jobs", text_of(job, "id"), {{"seen_version", job["clock"]}});
     const auto is_newer = [&](const Json& table) { return table["content_version"] > job["seen_version"]; };
-    if (std::ranges::any_of(with_tables_beneath(transaction, text_of(job, "environment_id"), texts_of(job, "watched")), is_newer))
+    if (std::ranges::any_of(with_tables_beneath(transaction, text_of(job, "environment_id"), texts_of(job, "watched")),
+                            is_newer))
       keep_waiting(transaction, job, automatic_start("change", time));
   }
 }
@@ -94,8 +92,9 @@ void start_changed_jobs(Transaction& transaction, Time time) {
 }  // namespace
 
 Json automatic_start(std::string_view trigger, Time time) {
-  return {{"trigger", trigger}, {"requested_at", to_iso(time)}, {"requested_by", nullptr},
-          {"scheduled_for", nullptr}, {"missed", nullptr}, {"merged", 0}};
+  return {{"trigger", trigger},      {"requested_at", to_iso(time)},
+          {"requested_by", nullptr}, {"scheduled_for", nullptr},
+          {"missed", nullptr},       {"merged", 0}};
 }
 
 catalog::Environment environment_of_job(Transaction& transaction, const Json& job) {

@@ -1,5 +1,5 @@
-// What the triggers of jobs share. A start is {trigger, requested_at, requested_by, principal_id, scheduled_for, missed,
-// merged}.
+// What the triggers of jobs share. A start is {trigger, requested_at, requested_by, principal_id, scheduled_for,
+// missed, merged}.
 #pragma once
 
 #include "pipelines/jobs.h"
@@ -10,7 +10,8 @@ catalog::Environment environment_of_job(Transaction& transaction, const Json& jo
 // One that nobody asked for, which the deployment's service account makes.
 Json automatic_start(std::string_view trigger, Time time);
 Json keep_waiting(Transaction& transaction, const Json& job, const Json& start);
-void audit_start(Transaction& transaction, std::string_view event, const Json& job, const Json& start, const Json& more);
+void audit_start(Transaction& transaction, std::string_view event, const Json& job, const Json& start,
+                 const Json& more);
 
 // Takes each job with `freshness` a step further, if one is due.
 void keep_jobs_fresh(Transaction& transaction, const Settings& settings, Time time);

@@ -10,9 +10,9 @@
 #include "catalog/secrets.h"
 #include "catalog/sight.h"
 #include "pipelines/runs.h"
+#include "pipelines/supply.h"
 #include "pipelines/versions.h"
 #include "project/cron.h"
-#include "pipelines/supply.h"
 
 namespace lochan::pipelines {
 namespace {
@@ -117,12 +117,15 @@ void set_jobs(Transaction& transaction, const std::string& environment_id, const
   for (const project::Job& job : manifest.jobs) {
     const auto old = before.extract(job.name);
     const Json row = old ? old.mapped() : Json();
-    Json columns = {{"spec", project::to_json(job)}, {"watched", nullptr}, {"seen_version", nullptr},
-                    {"fresh_due_at", job.freshness_seconds ? Json(iso_now()) : Json()}, {"round", nullptr}};
+    Json columns = {{"spec", project::to_json(job)},
+                    {"watched", nullptr},
+                    {"seen_version", nullptr},
+                    {"fresh_due_at", job.freshness_seconds ? Json(iso_now()) : Json()},
+                    {"round", nullptr}};
     if (job.on_change) {
       columns["watched"] = inputs_of(manifest, selection_of_job(job));
       columns["seen_version"] = optional_integer(row, "seen_version")
-          .value_or(integer_of(transaction.row("SELECT value FROM content_clock"), "value"));
+                                    .value_or(integer_of(transaction.row("SELECT value FROM content_clock"), "value"));
     }
     if (pick(field(row, "spec"), {"cron", "timezone"}) != pick(columns["spec"], {"cron", "timezone"}))
       columns["next_run_at"] = flag_of(row, "is_paused") ? Json() : next_run_after(columns["spec"], now());

@@ -8,15 +8,16 @@
 #include "catalog/actor.h"
 #include "project/manifest.h"
 
-// A job is a named selection of a deployment, which a schedule, a change, its age, a person or a deploy starts. Where these functions take
-// a job, it is its row.
+// A job is a named selection of a deployment, which a schedule, a change, its age, a person or a deploy starts. Where
+// these functions take a job, it is its row.
 namespace lochan::pipelines {
 
 inline constexpr const char* scheduler_topic = "scheduler";
 
-// Makes the manifest's jobs the deployment's. A pause outlives that, and so does the next time of an unchanged schedule.
+// Makes the manifest's jobs the deployment's. A pause outlives that, and so does the next time of an unchanged
+// schedule.
 void set_jobs(Transaction& transaction, const std::string& environment_id, const std::string& repository,
- const project::Manifest& manifest);
+              const project::Manifest& manifest);
 // For deployments made before jobs had rows.
 void enter_older_jobs(Transaction& transaction);
 // What would keep these jobs from working, and what deploying them would lose.

@@ -10,7 +10,8 @@ namespace lochan::pipelines {
 namespace {
 
 using TableColumn = std::pair<std::string, std::string>;
-using Origins = std::optional<std::set<TableColumn>>;  // Absent if they are not all known, or not all the reader's to know.
+using Origins =
+    std::optional<std::set<TableColumn>>;  // Absent if they are not all known, or not all the reader's to know.
 
 Json origins_as_shown(const Origins& origins) {
   if (!origins) return "opaque";
@@ -77,10 +78,12 @@ class LineageMap {
     const Json& outline = field(known(subject.first), "outline");
     if (outline.is_null() || field(outline, "write") == "copy") return std::set{subject};
     // An asset that reads its own rows adds nothing by that.
-    const auto [found, is_new] = sources_.try_emplace({to_lower(subject.first), to_lower(subject.second)}, std::set<TableColumn>());
+    const auto [found, is_new] =
+        sources_.try_emplace({to_lower(subject.first), to_lower(subject.second)}, std::set<TableColumn>());
     if (!is_new) return found->second;
     const Json& columns = list_of(outline, "columns");
-    const auto column = std::ranges::find(columns, found->first.second, [](const Json& each) { return to_lower(text_of(each, "name")); });
+    const auto column = std::ranges::find(columns, found->first.second,
+                                          [](const Json& each) { return to_lower(text_of(each, "name")); });
     const Origins parents = column == columns.end() ? Origins() : parents_of(*column);
     if (!parents) return found->second = std::nullopt;
     std::set<TableColumn> all;
@@ -115,10 +118,11 @@ Json pond_lineage(Transaction& transaction, const catalog::Actor& actor, const P
   for (const Pond& pond : choice.name.empty() ? chosen_ponds(transaction, actor.environment, choice)
                                               : std::vector{require_pond(transaction, actor.environment, choice)}) {
     Json shown = pond.to_json();
-    for (const Json& asset : transaction.rows(
-             "SELECT table_key, fresh_at FROM producers AS p LEFT JOIN tables AS t ON t.environment_id = p.environment_id AND "
-             "key = table_key AND dropped_at IS NULL WHERE p.environment_id = ?1 AND repository = ?2 ORDER BY table_key",
-             {actor.environment.id, pond.line.name()})) {
+    for (const Json& asset : transaction.rows("SELECT table_key, fresh_at FROM producers AS p LEFT JOIN tables AS t ON "
+                                              "t.environment_id = p.environment_id AND "
+                                              "key = table_key AND dropped_at IS NULL WHERE p.environment_id = ?1 AND "
+                                              "repository = ?2 ORDER BY table_key",
+                                              {actor.environment.id, pond.line.name()})) {
       Json ripple = map.ripple(text_of(asset, "table_key"), pond.line.name());
       if (ripple.is_null() || (!table.empty() && !touches_table(ripple, table, pond.line.table_suffix()))) continue;
       ripple["f"] = asset["fresh_at"];

@@ -14,7 +14,8 @@ using Sources = std::map<std::string, std::set<std::string>>;  // By line.
 
 Sources sources_of_lines(Transaction& transaction, const catalog::Environment& environment) {
   std::map<std::string, std::string> producers;
-  for (const Json& row : transaction.rows("SELECT table_key, repository FROM producers WHERE environment_id = ?1", {environment.id}))
+  for (const Json& row :
+       transaction.rows("SELECT table_key, repository FROM producers WHERE environment_id = ?1", {environment.id}))
     producers[text_of(row, "table_key")] = text_of(row, "repository");
   std::map<std::string, std::vector<std::string>> reads;
   for (const Json& row : catalog::current_outlines(transaction, environment))
@@ -49,7 +50,8 @@ class StatusBoard {
     for (const std::string& source : sources_[line]) {
       add(source);
       board["edges"].push_back(Json::array({ponds_.at(source).id(), ponds_.at(line).id()}));
-      is_blocked = is_blocked || states_[source] == "failed" || states_[source] == "killed" || states_[source] == "blocked";
+      is_blocked =
+          is_blocked || states_[source] == "failed" || states_[source] == "killed" || states_[source] == "blocked";
     }
     board["ponds"].push_back(row_of(line, is_blocked));
     states_[line] = text_of(board["ponds"].back(), "status");
@@ -70,14 +72,18 @@ class StatusBoard {
   Json row_of(const std::string& line, bool is_blocked) {
     const Transaction::Values key{actor_.environment.id, line};
     const Json run = transaction_.row(
-        "SELECT id, status, coalesce(started_at, created_at) AS start_f FROM runs WHERE environment_id = ?1 AND repository = ?2 "
-        "ORDER BY seq DESC LIMIT 1", key);
+        "SELECT id, status, coalesce(started_at, created_at) AS start_f FROM runs WHERE environment_id = ?1 AND "
+        "repository = ?2 "
+        "ORDER BY seq DESC LIMIT 1",
+        key);
     Json row = ponds_.at(line).to_json();
     row.update(transaction_.row(
         "SELECT (SELECT count(*) FROM runs WHERE environment_id = ?1 AND repository = ?2) AS gen, "
         "(SELECT min(waiting_since) FROM jobs WHERE environment_id = ?1 AND repository = ?2) AS target_f, "
-        "(SELECT min(fresh_at) FROM producers AS p JOIN tables AS t ON t.environment_id = p.environment_id AND key = table_key "
-        "WHERE p.environment_id = ?1 AND repository = ?2 AND dropped_at IS NULL) AS end_f", key));
+        "(SELECT min(fresh_at) FROM producers AS p JOIN tables AS t ON t.environment_id = p.environment_id AND key = "
+        "table_key "
+        "WHERE p.environment_id = ?1 AND repository = ?2 AND dropped_at IS NULL) AS end_f",
+        key));
     const char* middle = with_sinks_.contains(line) ? "pond" : "outlet";
     row.update({{"kind", sources_[line].empty() ? "inlet" : middle},
                 {"status", state_of(run, is_blocked, !row["target_f"].is_null())},

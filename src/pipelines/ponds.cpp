@@ -18,7 +18,8 @@ std::vector<PondTable> published_tables(Transaction& transaction, const catalog:
   catalog::Sight sight(transaction, actor);
   std::vector<PondTable> tables;
   for (const std::string& name : sight.readable_among(transaction.texts(
-           "SELECT namespace || '.' || name FROM producers AS p JOIN tables AS t ON t.environment_id = p.environment_id AND "
+           "SELECT namespace || '.' || name FROM producers AS p JOIN tables AS t ON t.environment_id = "
+           "p.environment_id AND "
            "key = table_key WHERE p.environment_id = ?1 AND repository = ?2 AND dropped_at IS NULL ORDER BY key",
            {actor.environment.id, pond.line.name()}))) {
     const std::string key = to_lower(name.substr(0, name.size() - pond.line.table_suffix().size()));
@@ -29,7 +30,8 @@ std::vector<PondTable> published_tables(Transaction& transaction, const catalog:
 
 std::vector<std::string> ids_of(std::span<const Pond> ponds) {
   std::vector<std::string> ids;
-  for (const Pond& pond : ponds) ids.push_back(pond.version.empty() ? pond.id() : std::format("{} ({})", pond.id(), pond.version));
+  for (const Pond& pond : ponds)
+    ids.push_back(pond.version.empty() ? pond.id() : std::format("{} ({})", pond.id(), pond.version));
   return ids;
 }
 
@@ -41,13 +43,15 @@ Json Pond::to_json() const {
   return {{"id", id()}, {"name", line.repository}, {"major", line.major}, {"version", text_or_null(version)}};
 }
 
-std::vector<Pond> chosen_ponds(Transaction& transaction, const catalog::Environment& environment, const PondChoice& choice) {
+std::vector<Pond> chosen_ponds(Transaction& transaction, const catalog::Environment& environment,
+                               const PondChoice& choice) {
   if (choice.name.empty() && (choice.major || !choice.version.empty()))
     throw Error(ErrorKind::invalid, "A major or a version needs the name of a repository.");
   std::vector<Pond> all;
-  for (const Json& row : transaction.rows(
-           "SELECT d.repository, manifest ->> 'version' AS version FROM deployments AS d JOIN project_versions AS v ON v.id = "
-           "project_version_id WHERE d.environment_id = ?1", {environment.id})) {
+  for (const Json& row : transaction.rows("SELECT d.repository, manifest ->> 'version' AS version FROM deployments AS "
+                                          "d JOIN project_versions AS v ON v.id = "
+                                          "project_version_id WHERE d.environment_id = ?1",
+                                          {environment.id})) {
     all.push_back({.line = project::Line::parse(text_of(row, "repository")), .version = text_or(row, "version")});
   }
   std::ranges::sort(all, {}, [](const Pond& pond) { return std::tie(pond.line.repository, pond.line.major); });
@@ -61,10 +65,11 @@ std::vector<Pond> chosen_ponds(Transaction& transaction, const catalog::Environm
   });
   if (!chosen.empty()) return chosen;
   const std::string major = choice.major ? std::format(" at major {}", *choice.major) : "";
-  throw Error(ErrorKind::not_found,
-              std::format("{} is not deployed in '{}'{}.", excerpt(choice.name), environment.name,
-                          choice.version.empty() ? major : " at version " + excerpt(choice.version)),
-              all.empty() ? "Deploy it with `lochan deploy`." : std::format("Deployed are: {}.", join(ids_of(all), ", ")));
+  throw Error(
+      ErrorKind::not_found,
+      std::format("{} is not deployed in '{}'{}.", excerpt(choice.name), environment.name,
+                  choice.version.empty() ? major : " at version " + excerpt(choice.version)),
+      all.empty() ? "Deploy it with `lochan deploy`." : std::format("Deployed are: {}.", join(ids_of(all), ", ")));
 }
 
 Pond require_pond(Transaction& transaction, const catalog::Environment& environment, const PondChoice& choice) {
@@ -72,7 +77,8 @@ Pond require_pond(Transaction& transaction, const catalog::Environment& environm
   return chosen_ponds(transaction, environment, choice).back();
 }
 
-std::string require_pond_table(Transaction& transaction, const catalog::Actor& actor, const Pond& pond, const std::string& name) {
+std::string require_pond_table(Transaction& transaction, const catalog::Actor& actor, const Pond& pond,
+                               const std::string& name) {
   constexpr std::size_t names_max = 50;
   const std::string wanted = to_lower(name);
   const std::string suffix = pond.line.table_suffix();
@@ -95,7 +101,8 @@ std::string require_pond_table(Transaction& transaction, const catalog::Actor& a
                           : std::format("Its tables are: {}.", join(all, ", ")));
 }
 
-Json table_aliases(Transaction& transaction, const catalog::Actor& actor, const std::optional<Pond>& own, std::string_view sql) {
+Json table_aliases(Transaction& transaction, const catalog::Actor& actor, const std::optional<Pond>& own,
+                   std::string_view sql) {
   const std::string text = to_lower(sql);
   Json aliases = Json::object();
   // Ponds come with the highest major last, and a later one takes a name over. So does `own`.

@@ -21,15 +21,18 @@ struct PondChoice {
 };
 
 // By name and major. Throws `not_found` if the choice names none.
-std::vector<Pond> chosen_ponds(Transaction& transaction, const catalog::Environment& environment, const PondChoice& choice);
+std::vector<Pond> chosen_ponds(Transaction& transaction, const catalog::Environment& environment,
+                               const PondChoice& choice);
 // The highest of those.
 Pond require_pond(Transaction& transaction, const catalog::Environment& environment, const PondChoice& choice);
 
 // The published table that "ns.table" or a bare name means in the pond, with or without its line's suffix.
-std::string require_pond_table(Transaction& transaction, const catalog::Actor& actor, const Pond& pond, const std::string& name);
+std::string require_pond_table(Transaction& transaction, const catalog::Actor& actor, const Pond& pond,
+                               const std::string& name);
 
 // The other names by which the statement may call tables, in lower case, each with the table's own. Any pond's tables
 // are `pond.table` and `pond_v2.table`. Those of `own` go by their names in its project too.
-Json table_aliases(Transaction& transaction, const catalog::Actor& actor, const std::optional<Pond>& own, std::string_view sql);
+Json table_aliases(Transaction& transaction, const catalog::Actor& actor, const std::optional<Pond>& own,
+                   std::string_view sql);
 
 }  // namespace lochan::pipelines

@@ -199,7 +199,8 @@ void remove_repository(Transaction& transaction, const access::Caller& caller, c
   require_repository(transaction, name);
   const auto environments = transaction.texts(
       std::format("SELECT name FROM environments WHERE id IN (SELECT environment_id FROM deployments WHERE {} = ?1 "
-      "UNION SELECT environment_id FROM deploys WHERE repository = ?1 AND finished_at IS NULL)", repository_of_line),
+                  "UNION SELECT environment_id FROM deploys WHERE repository = ?1 AND finished_at IS NULL)",
+                  repository_of_line),
       {name});
   if (!environments.empty()) {
     throw Error(

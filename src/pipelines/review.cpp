@@ -8,8 +8,8 @@
 #include "pipelines/jobs.h"
 #include "pipelines/versions.h"
 #include "project/graph.h"
-#include "project/source_files.h"
 #include "project/lines.h"
+#include "project/source_files.h"
 
 namespace lochan::pipelines {
 
@@ -24,26 +24,29 @@ Review::Review(Transaction& transaction, const catalog::Actor& actor, const std:
   if (current_id.empty()) return;
   before_ = project::manifest_from_json(require_version(transaction, actor, current_id)["manifest"]);
   if (!list_of(report, "problems").empty()) return;
-  losses_ = losses_between(
-      outlines_of_version(transaction, current_id, *before_),
-      report.contains("outlines") ? report["outlines"] : outlines_of_version(transaction, text_of(report, "id"), manifest_));
+  losses_ =
+      losses_between(outlines_of_version(transaction, current_id, *before_),
+                     report.contains("outlines") ? report["outlines"]
+                                                 : outlines_of_version(transaction, text_of(report, "id"), manifest_));
 }
 
 // A rollback returns to what the line's readers once had, so it is never refused.
 std::vector<project::Problem> Review::broken_promises() const {
   if (!before_ || before_->version.empty() || manifest_.version.empty() || !report_.contains("outlines")) return {};
-  const std::string advice =
-      std::format("Keep it, or deploy beside the old with 'version: {}.0.0'.", project::Line::parse(repository_).major + 1);
+  const std::string advice = std::format("Keep it, or deploy beside the old with 'version: {}.0.0'.",
+                                         project::Line::parse(repository_).major + 1);
   std::vector<project::Problem> found;
   for (const auto& [key, loss] : losses_) {
     if (loss.is_removed) {
-      found.push_back({"lochan.yaml", 1, std::format("A major version cannot lose the asset {}. {}", loss.table, advice)});
+      found.push_back(
+          {"lochan.yaml", 1, std::format("A major version cannot lose the asset {}. {}", loss.table, advice)});
       continue;
     }
     const auto asset = std::ranges::find(manifest_.assets, key, [](const auto& each) { return to_lower(each.name); });
     for (const std::string& column : loss.columns) {
-      found.push_back({asset->path, asset->sql_line,
-                       std::format("A major version cannot drop or retype the column {}. {}", excerpt(column), advice)});
+      found.push_back(
+          {asset->path, asset->sql_line,
+           std::format("A major version cannot drop or retype the column {}. {}", excerpt(column), advice)});
     }
   }
   return found;

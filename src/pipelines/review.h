@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "catalog/sight.h"
-#include "project/manifest.h"
 #include "pipelines/contracts.h"
 #include "project/load.h"
+#include "project/manifest.h"
 
 namespace lochan::pipelines {
 

@@ -103,7 +103,8 @@ void require_idle(Transaction& transaction, const catalog::Environment& environm
 
 }  // namespace
 
-void require_idle_producer(Transaction& transaction, const catalog::Environment& environment, const std::string& table) {
+void require_idle_producer(Transaction& transaction, const catalog::Environment& environment,
+                           const std::string& table) {
   require_idle(transaction, environment, producer_of(transaction, environment, table));
 }
 

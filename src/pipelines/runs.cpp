@@ -105,7 +105,8 @@ Json show_run(Transaction& transaction, const Actor& actor, const Settings& sett
   for (Json& task : transaction.rows(
            "SELECT id, asset, kind, status, attempt, max_attempts, timeout_seconds, next_attempt_at, started_at, "
            "finished_at, "
-           "error_message, failure, rows_written, refresh, attempts FROM tasks WHERE run_id = ?1 AND revision > ?2 ORDER BY seq",
+           "error_message, failure, rows_written, refresh, attempts FROM tasks WHERE run_id = ?1 AND revision > ?2 "
+           "ORDER BY seq",
            {id, after_revision.value_or(-1)})) {
     if (!is_open && !sight.reads(text_of(task, "asset"))) continue;
     task["waiting_for"] = task_waiting_reason(transaction, waiting, sight, task);

@@ -42,7 +42,8 @@ class SupplyWalk {
     const std::string id = current_version_id(transaction_, environment_, repository);
     found->second.manifest = project::manifest_from_json(
         transaction_.row("SELECT manifest FROM project_versions WHERE id = ?1", {id})["manifest"]);
-    for (const project::Asset& asset : found->second.manifest.assets) found->second.assets[to_lower(asset.name)] = &asset;
+    for (const project::Asset& asset : found->second.manifest.assets)
+      found->second.assets[to_lower(asset.name)] = &asset;
     return found->second;
   }
 
@@ -109,8 +110,10 @@ Json with_tables_beneath(Transaction& transaction, const std::string& environmen
     const std::string key = to_lower(keys.back());
     keys.pop_back();
     if (!seen.insert(key).second) continue;
-    Json row = transaction.row("SELECT key, content_version, fresh_at, view_reads FROM tables WHERE environment_id = ?1 "
-                               "AND key = ?2 AND dropped_at IS NULL", {environment_id, key});
+    Json row = transaction.row(
+        "SELECT key, content_version, fresh_at, view_reads FROM tables WHERE environment_id = ?1 "
+        "AND key = ?2 AND dropped_at IS NULL",
+        {environment_id, key});
     if (row.is_null()) continue;
     std::ranges::move(texts_of(row, "view_reads"), std::back_inserter(keys));
     tables.push_back(std::move(row));

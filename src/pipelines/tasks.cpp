@@ -4,17 +4,17 @@
 #include <format>
 #include <map>
 
+#include <deque>
 #include "base/ids.h"
 #include "base/text.h"
 #include "catalog/commits.h"
+#include "pipelines/builds.h"
 #include "pipelines/checks.h"
 #include "pipelines/failures.h"
 #include "pipelines/jobs.h"
 #include "pipelines/notifications.h"
 #include "pipelines/versions.h"
 #include "protocol/errors.h"
-#include "pipelines/builds.h"
-#include <deque>
 
 namespace lochan::pipelines {
 namespace {

@@ -21,9 +21,14 @@ class Tracer {
   // Of a row of `writes`.
   Json describe(const Json& write) {
     Json shown = pick(write, {"snapshot_id", "committed_at", "operation"});
-    shown.update({{"run", nullptr}, {"query", nullptr}, {"principal", nullptr}, {"inputs", Json::array()}, {"hidden_inputs", 0}});
+    shown.update({{"run", nullptr},
+                  {"query", nullptr},
+                  {"principal", nullptr},
+                  {"inputs", Json::array()},
+                  {"hidden_inputs", 0}});
     if (actor_.caller.may(access::Action::read_environment, actor_.scope())) shown.update(author_of(write));
-    const bool follows = follows_inputs_ && followed_.size() < followed_writes_max && followed_.insert(integer_of(write, "seq")).second;
+    const bool follows =
+        follows_inputs_ && followed_.size() < followed_writes_max && followed_.insert(integer_of(write, "seq")).second;
     for (const Json& read : transaction_.rows(
              "SELECT l.*, namespace || '.' || name AS name FROM lineage AS l JOIN tables AS t ON t.id = source_id "
              "WHERE written_by = ?1 AND target_id = ?2 AND kind <> 'VIEW' ORDER BY key",
@@ -44,20 +49,26 @@ class Tracer {
 
  private:
   bool may_read(const std::string& table_id) {
-    return catalog::Table::of(transaction_.row("SELECT * FROM tables WHERE id = ?1", {table_id})).allows(actor_, access::Action::read_table);
+    return catalog::Table::of(transaction_.row("SELECT * FROM tables WHERE id = ?1", {table_id}))
+        .allows(actor_, access::Action::read_table);
   }
 
   Json author_of(const Json& write) {
     const std::string id = text_or(write, "written_by");
-    Json author = {{"principal", field(transaction_.row("SELECT name FROM principals WHERE id = ?1", {text_or(write, "principal_id")}), "name")}};
-    const Json task = transaction_.row("SELECT run_id, started_at, finished_at, refresh, spec FROM tasks WHERE id = ?1", {id});
+    Json author = {{"principal", field(transaction_.row("SELECT name FROM principals WHERE id = ?1",
+                                                        {text_or(write, "principal_id")}),
+                                       "name")}};
+    const Json task =
+        transaction_.row("SELECT run_id, started_at, finished_at, refresh, spec FROM tasks WHERE id = ?1", {id});
     if (task.is_null()) {
       author["query"] = transaction_.row("SELECT id, kind, started_at, finished_at FROM queries WHERE id = ?1", {id});
       return author;
     }
     Json run = transaction_.row(
-        "SELECT r.id, r.repository, manifest ->> 'version' AS version, r.commit_sha, job, trigger, status, started_at, finished_at "
-        "FROM runs AS r JOIN project_versions AS v ON v.id = project_version_id WHERE r.id = ?1", {task["run_id"]});
+        "SELECT r.id, r.repository, manifest ->> 'version' AS version, r.commit_sha, job, trigger, status, started_at, "
+        "finished_at "
+        "FROM runs AS r JOIN project_versions AS v ON v.id = project_version_id WHERE r.id = ?1",
+        {task["run_id"]});
     run["task"] = pick(task, {"started_at", "finished_at", "refresh"});
     run["task"]["copies_database"] = !field(field(task["spec"], "asset"), "source").is_null();
     if (!sees_all_of_task(sight_, task["spec"])) redact_refresh(run["task"]["refresh"]);
@@ -72,10 +83,12 @@ class Tracer {
                                {read["source_id"], read["source_snapshot_id"]});
     }
     const Json before = transaction_.row(
-        "SELECT source_version FROM lineage WHERE target_id = ?1 AND source_id = ?2 AND seq < ?3 ORDER BY seq DESC LIMIT 1",
+        "SELECT source_version FROM lineage WHERE target_id = ?1 AND source_id = ?2 AND seq < ?3 ORDER BY seq DESC "
+        "LIMIT 1",
         {read["target_id"], read["source_id"], read["seq"]});
     Json writes = transaction_.rows(
-        "SELECT * FROM writes WHERE table_id = ?1 AND content_version <= ?2 ORDER BY content_version DESC, seq DESC LIMIT ?3",
+        "SELECT * FROM writes WHERE table_id = ?1 AND content_version <= ?2 ORDER BY content_version DESC, seq DESC "
+        "LIMIT ?3",
         {read["source_id"], read["source_version"], writes_per_input_max});
     const std::int64_t seen = optional_integer(before, "source_version").value_or(-1);
     while (writes.size() > 1 && integer_of(writes.back(), "content_version") <= seen) writes.erase(writes.size() - 1);
@@ -107,8 +120,13 @@ Json trace_rows(Transaction& transaction, const catalog::Actor& actor, const std
   std::ranges::sort(writes, std::greater(), [](const Json& write) { return integer_of(write, "seq"); });
   const std::size_t shown_count = std::min(writes.size(), traced_writes_max);
 
-  Json trace = {{"table", traced.name.dotted()}, {"matched", matched}, {"writes", Json::array()},
-                {"more_writes", writes.size() - shown_count}, {"row_f", nullptr}, {"run", nullptr}, {"window", nullptr},
+  Json trace = {{"table", traced.name.dotted()},
+                {"matched", matched},
+                {"writes", Json::array()},
+                {"more_writes", writes.size() - shown_count},
+                {"row_f", nullptr},
+                {"run", nullptr},
+                {"window", nullptr},
                 {"sources", Json::array()}};
   Tracer tracer(transaction, actor, follows_inputs);
   for (const Json& write : std::span(writes).first(shown_count)) {
@@ -119,7 +137,8 @@ Json trace_rows(Transaction& transaction, const catalog::Actor& actor, const std
   const Json newest = trace["writes"].front();
   const Json before = transaction.row("SELECT max(committed_at) AS time FROM writes WHERE table_id = ?1 AND seq < ?2",
                                       {traced.id, writes.front()["seq"]});
-  trace.update({{"row_f", newest["committed_at"]}, {"run", newest["run"]},
+  trace.update({{"row_f", newest["committed_at"]},
+                {"run", newest["run"]},
                 {"window", {{"previous_f", before["time"]}, {"f", newest["committed_at"]}}}});
   for (const Json& input : newest["inputs"]) trace["sources"].push_back(input["table"]);
   return trace;

@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "catalog/outlines.h"
 #include "catalog/search.h"
 #include "catalog/sight.h"
 #include "pipelines/jobs.h"
-#include "catalog/outlines.h"
 #include "project/lines.h"
 
 namespace lochan::pipelines {
@@ -19,13 +19,16 @@ namespace {
 
 void publish_outlines(Transaction& transaction, const catalog::Environment& environment, const std::string& repository,
                       const Json& outlines) {
-  for (const auto& [name, outline] : outlines.items()) catalog::record_outline(transaction, environment, name, repository, outline);
+  for (const auto& [name, outline] : outlines.items())
+    catalog::record_outline(transaction, environment, name, repository, outline);
 }
 
 // No run renews such tables, so like loaded ones they hold back nobody's freshness.
 void forget_freshness_of_orphans(Transaction& transaction, const std::string& environment_id) {
-  transaction.execute("UPDATE tables SET fresh_at = NULL WHERE environment_id = ?1 AND fresh_at IS NOT NULL AND key NOT IN "
-                      "(SELECT table_key FROM producers WHERE environment_id = ?1)", {environment_id});
+  transaction.execute(
+      "UPDATE tables SET fresh_at = NULL WHERE environment_id = ?1 AND fresh_at IS NOT NULL AND key NOT IN "
+      "(SELECT table_key FROM producers WHERE environment_id = ?1)",
+      {environment_id});
 }
 
 }  // namespace
@@ -40,12 +43,18 @@ std::string record_version(Transaction& transaction, const catalog::Actor& actor
   std::string id = same.is_null() ? new_id() : text_of(same, "id");
   // They follow the columns of other projects' tables, so the same code may have new ones.
   if (code.contains("outlines")) {
-    transaction.execute("INSERT INTO version_outlines (project_version_id, outlines) VALUES (?1, ?2) "
-                        "ON CONFLICT (project_version_id) DO UPDATE SET outlines = ?2", {id, code["outlines"]});
+    transaction.execute(
+        "INSERT INTO version_outlines (project_version_id, outlines) VALUES (?1, ?2) "
+        "ON CONFLICT (project_version_id) DO UPDATE SET outlines = ?2",
+        {id, code["outlines"]});
   }
   if (!same.is_null()) return id;
-  Json columns = {{"id", id},       {"environment_id", actor.environment.id}, {"repository", repository},
-                  {"manifest", manifest}, {"deployed_by", actor.caller.id},         {"created_at", iso_now()}};
+  Json columns = {{"id", id},
+                  {"environment_id", actor.environment.id},
+                  {"repository", repository},
+                  {"manifest", manifest},
+                  {"deployed_by", actor.caller.id},
+                  {"created_at", iso_now()}};
   columns.update(pick(code, {"commit_sha", "code_uri", "code_sha256"}));
   transaction.insert("project_versions", columns);
   return id;
@@ -55,25 +64,31 @@ Json outlines_of_version(Transaction& transaction, const std::string& version_id
   Json row = transaction.row("SELECT outlines FROM version_outlines WHERE project_version_id = ?1", {version_id});
   if (!row.is_null()) return std::move(row["outlines"]);
   Json outlines = Json::object();
-  for (const project::Asset& asset : manifest.assets) outlines[asset.name] = {{"reads", asset.reads}, {"columns", nullptr}};
+  for (const project::Asset& asset : manifest.assets)
+    outlines[asset.name] = {{"reads", asset.reads}, {"columns", nullptr}};
   return outlines;
 }
 
 void enter_older_outlines(Transaction& transaction) {
   for (const Json& row : transaction.rows(
-           "SELECT d.environment_id, d.repository, v.id, manifest FROM deployments AS d JOIN project_versions AS v ON v.id = "
+           "SELECT d.environment_id, d.repository, v.id, manifest FROM deployments AS d JOIN project_versions AS v ON "
+           "v.id = "
            "project_version_id WHERE NOT EXISTS (SELECT 1 FROM outlines WHERE environment_id = d.environment_id AND "
            "repository = d.repository)")) {
-    publish_outlines(transaction, {.id = text_of(row, "environment_id")}, text_of(row, "repository"),
-                     outlines_of_version(transaction, text_of(row, "id"), project::manifest_from_json(row["manifest"])));
+    publish_outlines(
+        transaction, {.id = text_of(row, "environment_id")}, text_of(row, "repository"),
+        outlines_of_version(transaction, text_of(row, "id"), project::manifest_from_json(row["manifest"])));
   }
 }
 
 std::string line_named(Transaction& transaction, const catalog::Environment& environment, const std::string& name) {
   project::Line line = project::Line::parse(name);
-  if (name.empty() || name.contains('@') || !current_version_id(transaction, environment, name).empty()) return line.name();
-  for (const std::string& deployed : transaction.texts("SELECT repository FROM deployments WHERE environment_id = ?1", {environment.id})) {
-    if (const auto other = project::Line::parse(deployed); other.repository == name) line.major = std::max(line.major, other.major);
+  if (name.empty() || name.contains('@') || !current_version_id(transaction, environment, name).empty())
+    return line.name();
+  for (const std::string& deployed :
+       transaction.texts("SELECT repository FROM deployments WHERE environment_id = ?1", {environment.id})) {
+    if (const auto other = project::Line::parse(deployed); other.repository == name)
+      line.major = std::max(line.major, other.major);
   }
   return line.name();
 }
@@ -82,10 +97,12 @@ void make_current(Transaction& transaction, const catalog::Actor& actor, const s
                   const std::string& version_id, const project::Manifest& manifest) {
   const std::string& environment_id = actor.environment.id;
   // A new line runs as the repository does.
-  const std::string account_id = bound_account_id(transaction, actor.environment,
-      line_named(transaction, actor.environment, project::Line::parse(repository).repository));
+  const std::string account_id =
+      bound_account_id(transaction, actor.environment,
+                       line_named(transaction, actor.environment, project::Line::parse(repository).repository));
   transaction.execute(
-      "INSERT INTO deployments (environment_id, repository, project_version_id, updated_at, run_as) VALUES (?1, ?2, ?3, ?4, ?5) "
+      "INSERT INTO deployments (environment_id, repository, project_version_id, updated_at, run_as) VALUES (?1, ?2, "
+      "?3, ?4, ?5) "
       "ON CONFLICT (environment_id, repository) DO UPDATE SET project_version_id = ?3, updated_at = ?4",
       {environment_id, repository, version_id, iso_now(), text_or_null(account_id)});
   transaction.execute("DELETE FROM producers WHERE environment_id = ?1 AND repository = ?2",

@@ -210,8 +210,8 @@ void Columns::require(const std::string& column, int line, FileReader& reader) c
 }
 
 const Words& default_keys() {
-  static const Words keys{"description",   "owner",   "tags",        "materialize",
-                          "evolve_schema", "retries", "retry_delay", "timeout", "refresh"};
+  static const Words keys{"description", "owner",       "tags",    "materialize", "evolve_schema",
+                          "retries",     "retry_delay", "timeout", "refresh"};
   return keys;
 }
 

@@ -39,7 +39,8 @@ void move_into_line(LoadedProject& project, const TableRenamer& rename) {
   for (const Asset& asset : manifest.assets) own[to_lower(asset.name)] = TableName::parse(asset.name + suffix);
   const auto move_name = [&](std::string& table) { table += own.contains(to_lower(table)) ? suffix : ""; };
   const auto move_query = [&](auto& source) {
-    if (std::ranges::none_of(source.reads, [&](const std::string& table) { return own.contains(to_lower(table)); })) return;
+    if (std::ranges::none_of(source.reads, [&](const std::string& table) { return own.contains(to_lower(table)); }))
+      return;
     std::ranges::for_each(source.reads, move_name);
     try {
       source.sql = rename(source.sql, own);
@@ -63,7 +64,8 @@ void move_into_line(LoadedProject& project, const TableRenamer& rename) {
     const std::string key = to_lower(read.table);
     if (!key.ends_with(suffix) || !own.contains(key.substr(0, key.size() - suffix.size()))) continue;
     project.problems.push_back(
-        {read.path, read.line, std::format("{} is this project's own table. Write it without {}.", read.table, suffix)});
+        {read.path, read.line,
+         std::format("{} is this project's own table. Write it without {}.", read.table, suffix)});
   }
 }
 

@@ -5,8 +5,8 @@
 #include <functional>
 #include <map>
 
-#include "project/load.h"
 #include "base/names.h"
+#include "project/load.h"
 
 namespace lochan::project {
 
@@ -24,8 +24,7 @@ struct Line {
 };
 
 // Gives SQL in which the tables with these keys have new names, or throws.
-using TableRenamer =
-    std::function<std::string(std::string_view sql, const std::map<std::string, TableName>& names)>;
+using TableRenamer = std::function<std::string(std::string_view sql, const std::map<std::string, TableName>& names)>;
 
 // Gives the project's tables their line's suffix, wherever it names them.
 void move_into_line(LoadedProject& project, const TableRenamer& rename);

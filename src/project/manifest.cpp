@@ -141,39 +141,41 @@ Json to_json(const Job& job) {
 }
 
 Json to_json(const Manifest& manifest) {
-  return {{"repo", text_or_null(manifest.repo)},  {"assets", json_list(manifest.assets)},
-          {"checks", json_list(manifest.checks)}, {"jobs", json_list(manifest.jobs)},
-          {"properties", manifest.properties},    {"details", parse_json(manifest.details)}, {"version", text_or_null(manifest.version)}};
+  return {{"repo", text_or_null(manifest.repo)},      {"assets", json_list(manifest.assets)},
+          {"checks", json_list(manifest.checks)},     {"jobs", json_list(manifest.jobs)},
+          {"properties", manifest.properties},        {"details", parse_json(manifest.details)},
+          {"version", text_or_null(manifest.version)}};
 }
 
 Asset asset_from_json(const Json& json) {
   const Asset usual;
-  return {.name = text_of(json, "name"),
-          .path = text_of(json, "path"),
-          .sql = text_of(json, "sql"),
-          .sql_line = static_cast<int>(optional_integer(json, "sql_line").value_or(1)),
-          .fingerprint = text_or(json, "fingerprint"),
-          .materialize = enum_of<Materialize>(json, "materialize", materialize_names),
-          .write = field(json, "write").is_null() ? usual.write : enum_of<Write>(json, "write", write_names),
-          .refresh = field(json, "refresh").is_null() ? usual.refresh : enum_of<Refresh>(json, "refresh", refresh_names),
-          .watermark = text_or(json, "watermark"),
-          .key = texts_of(json, "key"),
-          .valid_from = text_or(json, "valid_from"),
-          .close_missing = flag_of(json, "close_missing"),
-          .partition_by = texts_of(json, "partition_by"),
-          .sort_by = texts_of(json, "sort_by"),
-          .evolve_schema = flag_of(json, "evolve_schema"),
-          .description = text_or(json, "description"),
-          .owner = text_or(json, "owner"),
-          .tags = texts_of(json, "tags"),
-          .columns = text_map_of(json, "columns"),
-          .retries = static_cast<int>(optional_integer(json, "retries").value_or(usual.retries)),
-          .retry_delay_seconds = optional_number(json, "retry_delay_seconds").value_or(usual.retry_delay_seconds),
-          .timeout_seconds = optional_number(json, "timeout_seconds"),
-          .reads = texts_of(json, "reads"),
-          .depends_on = texts_of(json, "depends_on"),
-          .details = dump_json(object_of(json, "details")),
-          .source = field(json, "source").is_null() ? "" : dump_json(object_of(json, "source"))};
+  return {
+      .name = text_of(json, "name"),
+      .path = text_of(json, "path"),
+      .sql = text_of(json, "sql"),
+      .sql_line = static_cast<int>(optional_integer(json, "sql_line").value_or(1)),
+      .fingerprint = text_or(json, "fingerprint"),
+      .materialize = enum_of<Materialize>(json, "materialize", materialize_names),
+      .write = field(json, "write").is_null() ? usual.write : enum_of<Write>(json, "write", write_names),
+      .refresh = field(json, "refresh").is_null() ? usual.refresh : enum_of<Refresh>(json, "refresh", refresh_names),
+      .watermark = text_or(json, "watermark"),
+      .key = texts_of(json, "key"),
+      .valid_from = text_or(json, "valid_from"),
+      .close_missing = flag_of(json, "close_missing"),
+      .partition_by = texts_of(json, "partition_by"),
+      .sort_by = texts_of(json, "sort_by"),
+      .evolve_schema = flag_of(json, "evolve_schema"),
+      .description = text_or(json, "description"),
+      .owner = text_or(json, "owner"),
+      .tags = texts_of(json, "tags"),
+      .columns = text_map_of(json, "columns"),
+      .retries = static_cast<int>(optional_integer(json, "retries").value_or(usual.retries)),
+      .retry_delay_seconds = optional_number(json, "retry_delay_seconds").value_or(usual.retry_delay_seconds),
+      .timeout_seconds = optional_number(json, "timeout_seconds"),
+      .reads = texts_of(json, "reads"),
+      .depends_on = texts_of(json, "depends_on"),
+      .details = dump_json(object_of(json, "details")),
+      .source = field(json, "source").is_null() ? "" : dump_json(object_of(json, "source"))};
 }
 
 Check check_from_json(const Json& json) {
@@ -190,7 +192,7 @@ Check check_from_json(const Json& json) {
 Manifest manifest_from_json(const Json& json) {
   if (!field(json, "assets").is_array()) throw Error(ErrorKind::invalid, "A manifest must have a list of 'assets'.");
   Manifest manifest{.repo = text_or(json, "repo"),
-.version = text_or(json, "version"),
+                    .version = text_or(json, "version"),
                     .properties = text_map_of(json, "properties"),
                     .details = dump_json(object_of(json, "details"))};
   for (const Json& asset : list_of(json, "assets")) manifest.assets.push_back(asset_from_json(asset));

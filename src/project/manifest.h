@@ -32,9 +32,9 @@ struct Asset {
   Materialize materialize = Materialize::table;
   Write write = Write::replace;
   Refresh refresh = Refresh::automatic;  // Of a table that each run replaces.
-  std::string watermark;         // Always set for append, and may be for merge.
-  std::vector<std::string> key;  // Of merge and history.
-  std::string valid_from;        // The column that dates a change in a history table; empty for the time of the run.
+  std::string watermark;                 // Always set for append, and may be for merge.
+  std::vector<std::string> key;          // Of merge and history.
+  std::string valid_from;  // The column that dates a change in a history table; empty for the time of the run.
   bool close_missing = false;
   std::vector<std::string> partition_by;
   std::vector<std::string> sort_by;
@@ -92,7 +92,7 @@ struct Job {
 
 struct Manifest {
   std::string repo;           // Empty if the settings file names none.
-  std::string version;  // The same.
+  std::string version;        // The same.
   std::vector<Asset> assets;  // In dependency order.
   std::vector<Check> checks;
   std::vector<Job> jobs;

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "project/asset_header.h"
 #include "project/cron.h"
-#include "project/patterns.h"
 #include "project/lines.h"
+#include "project/patterns.h"
 
 namespace lochan::project {
 namespace {
@@ -100,7 +100,8 @@ Job read_job(const Node& node, FileReader& reader) {
   if (job.name.empty() || job.name.find_first_of("./\n") != std::string::npos) {
     reader.problem(node.line, std::format("{} cannot name a job. Use a name without '.' or '/'.", excerpt(job.name)));
   }
-  reader.is_mapping(node, {"select", "upstream", "downstream", "on_deploy", "on_change", "freshness", "schedule", "notify"});
+  reader.is_mapping(node,
+                    {"select", "upstream", "downstream", "on_deploy", "on_change", "freshness", "schedule", "notify"});
   if (!has_content(node["select"])) {
     reader.problem(node.line, std::format("The job {} needs 'select', such as [\"gold.*\"].", excerpt(job.name)));
   }
@@ -204,8 +205,9 @@ void read_repository_name(const Node& node, FileReader& reader, Manifest& manife
 }  // namespace
 
 Settings read_settings(const Node& root, const LoadOptions& options, FileReader& reader, Manifest& manifest) {
-  if (!reader.is_mapping(root, {"repo", "version", "defaults", "requirements", "properties", "checks", "jobs", "environments",
-                                "sources", "python", "main_language", "translations", "layers", "health"})) {
+  if (!reader.is_mapping(root,
+                         {"repo", "version", "defaults", "requirements", "properties", "checks", "jobs", "environments",
+                          "sources", "python", "main_language", "translations", "layers", "health"})) {
     return {};
   }
   read_repository_name(root["repo"], reader, manifest);

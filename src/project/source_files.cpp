@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "project/lines.h"
 #include "project/source_text.h"
 #include "project/yaml.h"
-#include "project/lines.h"
 
 namespace lochan::project {
 namespace {

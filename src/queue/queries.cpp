@@ -174,10 +174,12 @@ std::string Queries::submit_sql(Transaction& transaction, const Actor& actor, co
   return id;
 }
 
-std::string Queries::submit_trace(Transaction& transaction, const Actor& actor, const std::string& table, const std::string& condition) const {
+std::string Queries::submit_trace(Transaction& transaction, const Actor& actor, const std::string& table,
+                                  const std::string& condition) const {
   check_length(condition);
   std::string id = new_id();
-  const std::string audited = std::format("SELECT count(*) FROM {}{}{}", table, condition.empty() ? "" : " WHERE ", condition);
+  const std::string audited =
+      std::format("SELECT count(*) FROM {}{}{}", table, condition.empty() ? "" : " WHERE ", condition);
   add(transaction, actor, id, "trace", {{"sql", audited}, {"table", table}, {"condition", condition}}, Json::object());
   return id;
 }

@@ -24,12 +24,14 @@ class Queries final : public WorkHandler {
  public:
   Queries(const Settings& settings, Scratch scratch) : settings_(settings), scratch_(std::move(scratch)) {}
 
-  // `request` is {sql, target, result}. `context` may say how to read a checked table, or give tables `aliases`. Returns the id.
+  // `request` is {sql, target, result}. `context` may say how to read a checked table, or give tables `aliases`.
+  // Returns the id.
   std::string submit_sql(Transaction& transaction, const catalog::Actor& actor, const Json& request,
                          Json context = Json::object()) const;
 
   // Its status will have `snapshots`: how many of the rows that meet the condition each one wrote.
-  std::string submit_trace(Transaction& transaction, const catalog::Actor& actor, const std::string& table, const std::string& condition) const;
+  std::string submit_trace(Transaction& transaction, const catalog::Actor& actor, const std::string& table,
+                           const std::string& condition) const;
   // `request` holds the parameters of a load, whose file is at Scratch::upload(id).
   void submit_load(Transaction& transaction, const catalog::Actor& actor, const std::string& id,
                    const Json& request) const;

@@ -3,8 +3,8 @@
 #include <format>
 
 #include "base/text.h"
-#include "protocol/errors.h"
 #include "pipelines/versions.h"
+#include "protocol/errors.h"
 
 namespace lochan::server {
 namespace {

@@ -2,8 +2,8 @@
 #include "catalog/namespaces.h"
 #include "catalog/protection.h"
 #include "catalog/undo.h"
-#include "server/routes.h"
 #include "pipelines/runs.h"
+#include "server/routes.h"
 
 namespace lochan::server {
 namespace {
@@ -93,7 +93,8 @@ HttpResponse drop_table(Call& call) {
   const int undo_days = call.flag("purge") ? 0 : call.services.settings.undo_days;
   return call.change([&](Transaction& t) {
     if (call.flag("when_idle")) pipelines::require_idle_producer(t, call.actor.environment, call.table().dotted());
-    catalog::drop_table(t, call.actor, call.table().dotted(), undo_days); });
+    catalog::drop_table(t, call.actor, call.table().dotted(), undo_days);
+  });
 }
 
 }  // namespace

@@ -19,19 +19,25 @@ PondChoice pond_in_parameters(const Call& call) {
 }
 
 PondChoice pond_in_body(const Call& call) {
-  return {.name = text_or(call.body, "pond"), .major = optional_integer(call.body, "major"), .version = text_or(call.body, "version")};
+  return {.name = text_or(call.body, "pond"),
+          .major = optional_integer(call.body, "major"),
+          .version = text_or(call.body, "version")};
 }
 
 HttpResponse show_table_lineage(Call& call) {
   const std::string direction = call.text("direction", "upstream");
   if (direction != "upstream" && direction != "downstream")
-    throw Error(ErrorKind::invalid, std::format("{} is not a direction.", excerpt(direction)), "Use upstream or downstream.");
+    throw Error(ErrorKind::invalid, std::format("{} is not a direction.", excerpt(direction)),
+                "Use upstream or downstream.");
   const auto depth = static_cast<int>(call.integer("depth", 1, catalog::lineage_depth_max).value_or(3));
-  return reply(call.read([&](Transaction& t) { return catalog::table_lineage(t, call.actor, call.table(), direction == "downstream", depth); }));
+  return reply(call.read([&](Transaction& t) {
+    return catalog::table_lineage(t, call.actor, call.table(), direction == "downstream", depth);
+  }));
 }
 
 HttpResponse explain_asset(Call& call) {
-  return reply(call.read([&](Transaction& t) { return pipelines::explain_asset(t, call.actor, call.table().dotted()); }));
+  return reply(
+      call.read([&](Transaction& t) { return pipelines::explain_asset(t, call.actor, call.table().dotted()); }));
 }
 
 HttpResponse show_impact(Call& call) {
@@ -39,7 +45,8 @@ HttpResponse show_impact(Call& call) {
 }
 
 HttpResponse show_pond_status(Call& call) {
-  return reply(call.read([&](Transaction& t) { return pipelines::pond_status(t, call.actor, pond_in_parameters(call)); }));
+  return reply(
+      call.read([&](Transaction& t) { return pipelines::pond_status(t, call.actor, pond_in_parameters(call)); }));
 }
 
 HttpResponse show_pond_lineage(Call& call) {
@@ -52,7 +59,8 @@ HttpResponse find_pond_table(Call& call) {
   return reply(call.read([&](Transaction& t) {
     const pipelines::Pond pond = pipelines::require_pond(t, call.actor.environment, pond_in_parameters(call));
     const std::string table = pipelines::require_pond_table(t, call.actor, pond, call.text("table"));
-    return Json{{"pond", pond.to_json()}, {"table", table}, {"write", pipelines::explain_asset(t, call.actor, table)["write"]}};
+    return Json{
+        {"pond", pond.to_json()}, {"table", table}, {"write", pipelines::explain_asset(t, call.actor, table)["write"]}};
   }));
 }
 
@@ -62,15 +70,17 @@ HttpResponse submit_pond_query(Call& call) {
     const PondChoice choice = pond_in_body(call);
     std::optional<pipelines::Pond> pond;
     Json request = pick(call.body, {"sql", "result"});
-    if (!choice.name.empty() || request["sql"].is_null()) pond = pipelines::require_pond(t, call.actor.environment, choice);
+    if (!choice.name.empty() || request["sql"].is_null())
+      pond = pipelines::require_pond(t, call.actor.environment, choice);
     if (pond && request["sql"].is_null()) {
-      const auto table = TableName::parse(pipelines::require_pond_table(t, call.actor, *pond, text_of(call.body, "table")));
+      const auto table =
+          TableName::parse(pipelines::require_pond_table(t, call.actor, *pond, text_of(call.body, "table")));
       const auto limit = optional_integer(call.body, "limit");
       request["sql"] = std::format("SELECT * FROM {}{}", table.sql(), limit ? std::format(" LIMIT {}", *limit) : "");
       return call.services.queries.submit_sql(t, call.actor, request);
     }
-    return call.services.queries.submit_sql(t, call.actor, request,
-                                            {{"aliases", pipelines::table_aliases(t, call.actor, pond, text_of(request, "sql"))}});
+    return call.services.queries.submit_sql(
+        t, call.actor, request, {{"aliases", pipelines::table_aliases(t, call.actor, pond, text_of(request, "sql"))}});
   };
   return reply(call.await_query(call.services.metastore.write(submit, metastore::Flush::later), deadline), 202);
 }
@@ -79,13 +89,16 @@ HttpResponse submit_pond_query(Call& call) {
 std::string table_to_trace(Transaction& transaction, const Call& call) {
   const std::string& name = text_of(call.body, "table");
   if (!name.contains('.'))
-    throw Error(ErrorKind::invalid, std::format("{} has no dot.", excerpt(name)), "Write REPO.TABLE or NAMESPACE.TABLE.");
+    throw Error(ErrorKind::invalid, std::format("{} has no dot.", excerpt(name)),
+                "Write REPO.TABLE or NAMESPACE.TABLE.");
   const PondChoice choice{.name = name.substr(0, name.find('.')), .major = optional_integer(call.body, "major")};
   try {
-    return pipelines::require_pond_table(transaction, call.actor, pipelines::require_pond(transaction, call.actor.environment, choice),
+    return pipelines::require_pond_table(transaction, call.actor,
+                                         pipelines::require_pond(transaction, call.actor.environment, choice),
                                          name.substr(choice.name.size() + 1));
   } catch (const Error& error) {
-    const bool is_table = catalog::find_table(transaction, call.actor.environment, name) && catalog::Sight(transaction, call.actor).reads(name);
+    const bool is_table = catalog::find_table(transaction, call.actor.environment, name) &&
+                          catalog::Sight(transaction, call.actor).reads(name);
     if (error.kind() != ErrorKind::not_found || choice.major || !is_table) throw;
     return name;
   }
@@ -115,15 +128,43 @@ std::vector<Route> data_routes() {
   using access::Action;
   const std::string data = environment_path + "/data";
   return {
-      {"GET", table_path + "/lineage", Action::read_table, {"Show the tables before or after it.", "direction depth:int"}, show_table_lineage},
+      {"GET",
+       table_path + "/lineage",
+       Action::read_table,
+       {"Show the tables before or after it.", "direction depth:int"},
+       show_table_lineage},
       {"GET", table_path + "/refresh", Action::read_table, "Explain how an asset is refreshed.", explain_asset},
-      {"GET", environment_path + "/impact", Action::read_environment, {"List what depends on a table or column.", "subject!"}, show_impact},
-      {"GET", data + "/status", Action::read_environment, {"Show each deployment's state and freshness.", "pond major:int version"}, show_pond_status},
-      {"GET", data + "/lineage", Action::read_environment, {"Show what assets read, also by column.", "pond major:int table columns:bool"}, show_pond_lineage},
-      {"GET", data + "/table", Action::read_environment, {"Find a deployment's table by a short name.", "pond! table! major:int version"}, find_pond_table},
-      {"POST", data + "/queries", Action::submit_query,
-       {"Submit a read that names tables by their repositories.", "pond major:int version sql table limit:int result:object ?wait:number"}, submit_pond_query},
-      {"POST", data + "/trace", Action::submit_query, {"Find the writes that made some rows.", "table! where major:int upstream:bool"}, trace_rows},
+      {"GET",
+       environment_path + "/impact",
+       Action::read_environment,
+       {"List what depends on a table or column.", "subject!"},
+       show_impact},
+      {"GET",
+       data + "/status",
+       Action::read_environment,
+       {"Show each deployment's state and freshness.", "pond major:int version"},
+       show_pond_status},
+      {"GET",
+       data + "/lineage",
+       Action::read_environment,
+       {"Show what assets read, also by column.", "pond major:int table columns:bool"},
+       show_pond_lineage},
+      {"GET",
+       data + "/table",
+       Action::read_environment,
+       {"Find a deployment's table by a short name.", "pond! table! major:int version"},
+       find_pond_table},
+      {"POST",
+       data + "/queries",
+       Action::submit_query,
+       {"Submit a read that names tables by their repositories.",
+        "pond major:int version sql table limit:int result:object ?wait:number"},
+       submit_pond_query},
+      {"POST",
+       data + "/trace",
+       Action::submit_query,
+       {"Find the writes that made some rows.", "table! where major:int upstream:bool"},
+       trace_rows},
   };
 }
 

@@ -12,7 +12,8 @@ Json named_job(Transaction& transaction, const Call& call) {
 }
 
 HttpResponse list_jobs(Call& call) {
-  return reply(call.read([&](Transaction& t) { return pipelines::list_jobs(t, call.actor, call.line(t, call.text("repository"))); }));
+  return reply(call.read(
+      [&](Transaction& t) { return pipelines::list_jobs(t, call.actor, call.line(t, call.text("repository"))); }));
 }
 
 HttpResponse show_job(Call& call) {

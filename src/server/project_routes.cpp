@@ -6,8 +6,8 @@
 #include "pipelines/repositories.h"
 #include "pipelines/runs.h"
 #include "pipelines/versions.h"
-#include "server/routes.h"
 #include "project/lines.h"
+#include "server/routes.h"
 
 namespace lochan::server {
 namespace {
@@ -74,18 +74,21 @@ HttpResponse list_orphans(Call& call) {
 }
 
 HttpResponse undeploy(Call& call) {
-  return call.change([&](Transaction& t) { pipelines::undeploy(t, call.actor, call.line(t, call.path.at("repository"))); });
+  return call.change(
+      [&](Transaction& t) { pipelines::undeploy(t, call.actor, call.line(t, call.path.at("repository"))); });
 }
 
 HttpResponse bind_run_as(Call& call) {
   return reply(call.write([&](Transaction& t) {
-    return pipelines::set_run_as(t, call.actor, call.line(t, call.path.at("repository")), text_of(call.body, "principal"));
+    return pipelines::set_run_as(t, call.actor, call.line(t, call.path.at("repository")),
+                                 text_of(call.body, "principal"));
   }));
 }
 
 HttpResponse clear_run_as(Call& call) {
-  return call.change(
-      [&](Transaction& t) { pipelines::set_run_as(t, call.actor, call.line(t, call.path.at("repository")), std::nullopt); });
+  return call.change([&](Transaction& t) {
+    pipelines::set_run_as(t, call.actor, call.line(t, call.path.at("repository")), std::nullopt);
+  });
 }
 
 HttpResponse show_version(Call& call) {
@@ -111,7 +114,8 @@ HttpResponse start_run(Call& call) {
   const auto start = [&](Transaction& t) {
     Json request = call.body;
     const std::string version_id = text_or(request, "project_version_id");
-    const std::string own = version_id.empty() ? "" : text_of(pipelines::require_version(t, call.actor, version_id), "repository");
+    const std::string own =
+        version_id.empty() ? "" : text_of(pipelines::require_version(t, call.actor, version_id), "repository");
     const std::string& named = text_of(call.body, "repository");
     request["repository"] = !own.empty() && project::Line::parse(own).repository == named ? own : call.line(t, named);
     return pipelines::start_run(t, call.actor, call.services.settings, request);
@@ -127,11 +131,14 @@ HttpResponse resume_run(Call& call) {
 }
 
 HttpResponse list_runs(Call& call) {
-  pipelines::RunFilter filter{                                    .statuses = call.words("status"),
-                                    .triggers = call.words("trigger"),
-                                    .job = call.text("job"),
-                                    .since = call.time("since")};
-  return reply_page(call, [&](Transaction& t) { filter.repository = call.line(t, call.text("repository")); return pipelines::list_runs(t, call.actor, filter, call.page()); });
+  pipelines::RunFilter filter{.statuses = call.words("status"),
+                              .triggers = call.words("trigger"),
+                              .job = call.text("job"),
+                              .since = call.time("since")};
+  return reply_page(call, [&](Transaction& t) {
+    filter.repository = call.line(t, call.text("repository"));
+    return pipelines::list_runs(t, call.actor, filter, call.page());
+  });
 }
 
 HttpResponse show_run(Call& call) { return reply(await_run(call, call.path.at("run"))); }

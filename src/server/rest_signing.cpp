@@ -2,10 +2,10 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "catalog/commits.h"
+#include "iceberg/history.h"
 #include "protocol/client.h"
 #include "server/rest_catalog.h"
 #include "storage/s3_signing.h"
-#include "iceberg/history.h"
 
 namespace lochan::server {
 namespace {

@@ -15,9 +15,9 @@
 #include "pipelines/jobs.h"
 #include "pipelines/notifications.h"
 #include "pipelines/run_history.h"
+#include "pipelines/versions.h"
 #include "queue/care.h"
 #include "queue/history.h"
-#include "pipelines/versions.h"
 
 namespace lochan::server {
 namespace {

@@ -82,7 +82,9 @@ void Inputs::open(std::span<const std::string> tables) {
     if (flag_of(json, "has_history"))
       opened.load_history = [job = &job_, key, id = json["id"]] { return history_of(*job, key, id); };
     names_.push_back(opened.name.dotted());
-    sources_.push_back({{"id", json["id"]}, {"snapshot_id", opened.snapshot ? Json(opened.snapshot->id) : Json()}, {"content_version", json["content_version"]}});
+    sources_.push_back({{"id", json["id"]},
+                        {"snapshot_id", opened.snapshot ? Json(opened.snapshot->id) : Json()},
+                        {"content_version", json["content_version"]}});
     reads_.push_back(
         {{"id", json["id"]}, {"name", names_.back()}, {"policy_digest", field(field(json, "policy"), "digest")}});
     provide(std::move(opened));

@@ -23,8 +23,14 @@ Json refresh_account(const char* way, const std::string& reason, const std::vect
 
 }  // namespace
 
-Replacement::Replacement(Job& job, const project::Asset& asset, const Inputs& inputs, TableWrite& table, std::string sql)
-    : job_(job), asset_(asset), inputs_(inputs), table_(table), sql_(std::move(sql)), earlier_(record_in(table.target())) {}
+Replacement::Replacement(Job& job, const project::Asset& asset, const Inputs& inputs, TableWrite& table,
+                         std::string sql)
+    : job_(job),
+      asset_(asset),
+      inputs_(inputs),
+      table_(table),
+      sql_(std::move(sql)),
+      earlier_(record_in(table.target())) {}
 
 // Digests, since whoever reads the table's metadata may have no right to learn of its inputs.
 Json Replacement::signature(const iceberg::TableMetadata& table) const {
@@ -38,11 +44,12 @@ Json Replacement::signature(const iceberg::TableMetadata& table) const {
     policies[to_lower(name)] = field(field(relation, "policy"), "digest");
   }
   const auto digest = [](const Json& parts) { return sha256_hex(dump_json(parts)).substr(0, 32); };
-  return {{"query", digest(Json::array({asset_.fingerprint, asset_.evolve_schema, asset_.partition_by, asset_.sort_by}))},
-          {"views", digest(views)},
-          {"inputs", digest(columns)},
-          {"policies", digest(policies)},
-          {"table", digest(Json::array({iceberg::schema_to_json(table.schema()), iceberg::layout_to_json(table)}))}};
+  return {
+      {"query", digest(Json::array({asset_.fingerprint, asset_.evolve_schema, asset_.partition_by, asset_.sort_by}))},
+      {"views", digest(views)},
+      {"inputs", digest(columns)},
+      {"policies", digest(policies)},
+      {"table", digest(Json::array({iceberg::schema_to_json(table.schema()), iceberg::layout_to_json(table)}))}};
 }
 
 // Why the table's rows are no basis for this build, or nothing.
@@ -64,7 +71,8 @@ std::string Replacement::what_differs() const {
 
 bool Replacement::has_same_inputs() const {
   return std::ranges::all_of(inputs_.sources(), [&](const Json& source) {
-    return field(field(field(earlier_, "inputs"), text_of(source, "id")), "content_version") == source["content_version"];
+    return field(field(field(earlier_, "inputs"), text_of(source, "id")), "content_version") ==
+           source["content_version"];
   });
 }
 
@@ -76,7 +84,8 @@ Json Replacement::write(std::string_view evolve_hint) {
     obstacle = refresh.emplace(job_.session(), sql_).obstacle();
   }
   const std::string variation = job_.session().variation();
-  std::string reason = variation.empty() ? what_differs() : std::format("it uses {}, which may vary from run to run", variation);
+  std::string reason =
+      variation.empty() ? what_differs() : std::format("it uses {}, which may vary from run to run", variation);
   if (reason.empty() && has_same_inputs()) {
     table_.set_kind(iceberg::WriteKind::change);
     return refresh_account("skipped", "Its SQL and its inputs are unchanged.");
@@ -135,7 +144,8 @@ void Replacement::rebuild(std::optional<engine::Refresh>& refresh, std::string_v
       return;
     } catch (const Error& error) {
       // The query as it was written may not fail, and else tells on which line.
-      if (!refresh->has_own_plan() || (error.kind() != ErrorKind::invalid && error.kind() != ErrorKind::internal)) throw;
+      if (!refresh->has_own_plan() || (error.kind() != ErrorKind::invalid && error.kind() != ErrorKind::internal))
+        throw;
       refresh.reset();
     }
   }

@@ -2,12 +2,12 @@
 #include <format>
 
 #include "base/hash.h"
+#include "engine/outline.h"
 #include "engine/statement.h"
+#include "project/lines.h"
 #include "project/load.h"
 #include "repository/repository.h"
 #include "worker/job.h"
-#include "engine/outline.h"
-#include "project/lines.h"
 #include "worker/outlining.h"
 
 namespace lochan::worker {

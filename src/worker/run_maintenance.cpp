@@ -18,7 +18,7 @@ bool is_table_file(const std::string& uri, const std::string& location) {
   static constexpr auto endings =
       std::to_array<std::string_view>({".parquet", ".avro", ".metadata.json", ".puffin", ".stats"});
   return (storage::is_below(uri, location + "/data") || storage::is_below(uri, location + "/metadata") ||
- storage::is_below(uri, iceberg::state_location(location))) &&
+          storage::is_below(uri, iceberg::state_location(location))) &&
          std::ranges::any_of(endings, [&](std::string_view ending) { return uri.ends_with(ending); });
 }
 

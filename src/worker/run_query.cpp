@@ -1,9 +1,9 @@
 #include <format>
 
+#include "engine/outline.h"
 #include "engine/results.h"
 #include "engine/statement.h"
 #include "worker/table_write.h"
-#include "engine/outline.h"
 
 namespace lochan::worker {
 namespace {
@@ -62,7 +62,8 @@ void write(Job& job, const std::string& sql, const engine::StatementFacts& facts
 void trace(Job& job) {
   const std::string& table = text_of(job.order, "table");
   const std::string& condition = text_of(job.order, "condition");
-  std::vector<std::string> tables = condition.empty() ? std::vector<std::string>() : engine::analyze("SELECT " + condition).tables;
+  std::vector<std::string> tables =
+      condition.empty() ? std::vector<std::string>() : engine::analyze("SELECT " + condition).tables;
   tables.push_back(table);
   Inputs inputs(job, {.tables = tables});
   inputs.open(tables);
@@ -74,7 +75,8 @@ void trace(Job& job) {
 
 std::string statement_of(const Job& job) {
   std::map<std::string, TableName> aliases;
-  for (const auto& [alias, table] : field(job.order, "aliases").items()) aliases[alias] = TableName::parse(table.get<std::string>());
+  for (const auto& [alias, table] : field(job.order, "aliases").items())
+    aliases[alias] = TableName::parse(table.get<std::string>());
   const std::string& sql = text_of(job.order, "sql");
   return aliases.empty() ? sql : engine::with_tables_renamed(sql, aliases);
 }

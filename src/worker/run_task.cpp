@@ -6,10 +6,10 @@
 #include "engine/statement.h"
 #include "project/manifest.h"
 #include "storage/joint_flush.h"
-#include "worker/source_task.h"
-#include "worker/table_write.h"
 #include "worker/outlining.h"
 #include "worker/replacement.h"
+#include "worker/source_task.h"
+#include "worker/table_write.h"
 
 // Check, then publish: the build is staged where only this task can read it, and is committed only if no check blocks.
 namespace lochan::worker {

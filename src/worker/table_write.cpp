@@ -143,9 +143,10 @@ void TableWrite::follow(const std::vector<iceberg::Field>& fields, Evolution evo
   if (const auto lost = keeps_columns_ && target_.is_published ? iceberg::lost_columns(base.schema(), fields)
                                                                : std::vector<std::string>();
       !lost.empty()) {
-    throw Error(ErrorKind::schema_mismatch,
-                std::format("Within a major version, no column may be dropped or retyped, as {} would be.", join(lost, ", ")),
-                "Raise the major `version` in lochan.yaml, which builds new tables beside the old ones.");
+    throw Error(
+        ErrorKind::schema_mismatch,
+        std::format("Within a major version, no column may be dropped or retyped, as {} would be.", join(lost, ", ")),
+        "Raise the major `version` in lochan.yaml, which builds new tables beside the old ones.");
   }
   try {
     // Nobody has seen the columns of a table that was never published.

@@ -254,6 +254,15 @@ CASES = [
     ),
     Case("POST", E + "/runs/{cancelled_run}/resume", status=202),
     Case("GET", E + "/orphans"),
+    # Lineage and `lochan data`
+    Case("GET", T + "/lineage"),
+    Case("GET", T + "/refresh", status=404),
+    Case("GET", E + "/impact?subject=silver.built", also=READS_ASSET),
+    Case("GET", E + "/data/status"),
+    Case("GET", E + "/data/lineage"),
+    Case("GET", E + "/data/table?pond={repository}&table=built", also=READS_ASSET),
+    Case("POST", E + "/data/queries?wait=60", {"pond": "{repository}", "table": "built"}, also=READS_ASSET),
+    Case("POST", E + "/data/trace", {"table": "silver.built"}, also=READS_ASSET),
     # Jobs
     Case("GET", E + "/jobs"),
     Case("GET", E + "/jobs/{job}"),

@@ -7,11 +7,12 @@ import os
 import pty
 import select
 import shlex
+import signal
 import struct
 import subprocess
 import termios
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -128,8 +129,8 @@ class Client:
             finally:
                 process.kill()
 
-    def run_on_terminal(self, *words: Word, columns: int = 120) -> Output:
-        """Gives all that was drawn on a pseudo-terminal as `stdout`."""
+    def run_on_terminal(self, *words: Word, columns: int = 120, until: Callable[[bytes], bool] | None = None) -> Output:
+        """Gives all that was drawn on a pseudo-terminal as `stdout`. Ctrl-C is pressed once `until` holds for that."""
         screen, terminal = pty.openpty()
         fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 40, columns, 0, 0))
         drawn = b""
@@ -138,6 +139,9 @@ class Client:
             try:
                 while select.select([screen], [], [], self.timeout_seconds)[0] and (chunk := os.read(screen, 65536)):
                     drawn += chunk
+                    if until and until(drawn):
+                        process.send_signal(signal.SIGINT)
+                        until = None
             except OSError as error:
                 if error.errno != errno.EIO:  # How Linux says that the other end has closed.
                     raise

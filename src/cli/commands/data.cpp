@@ -34,9 +34,11 @@ std::string given_sql(const Context& context, std::string_view name) {
   const std::string text = context.text(name);
   if (!text.starts_with('@')) return text;
   if (!fs::is_regular_file(text.substr(1)))
-    throw Failure(Exit::failed, {ErrorKind::not_found, std::format("There is no SQL file {}.", excerpt(text.substr(1)))});
+    throw Failure(Exit::failed,
+                  {ErrorKind::not_found, std::format("There is no SQL file {}.", excerpt(text.substr(1)))});
   std::string sql = read_file(text.substr(1));
-  if (!is_utf8(sql)) throw Failure(Exit::failed, {ErrorKind::invalid, "The query is not UTF-8 text.", "Save it as UTF-8."});
+  if (!is_utf8(sql))
+    throw Failure(Exit::failed, {ErrorKind::invalid, "The query is not UTF-8 text.", "Save it as UTF-8."});
   return sql.starts_with("\xEF\xBB\xBF") ? sql.substr(3) : sql;
 }
 
@@ -75,7 +77,9 @@ void query_pond(Context& context) {
 
 void query_across_ponds(Context& context) { deliver_as_asked(context, {{"sql", given_sql(context, "sql")}}); }
 
-void download_table(Context& context) { deliver_query(context, context.body(), "parquet", context.text("table") + ".parquet"); }
+void download_table(Context& context) {
+  deliver_query(context, context.body(), "parquet", context.text("table") + ".parquet");
+}
 
 void delete_pond_table(Context& context) {
   const Json found = context.get(protocol::with_parameters(context.path("E/data/table"), context.parameters()));
@@ -85,7 +89,8 @@ void delete_pond_table(Context& context) {
   context.confirm(std::format("Delete {}?", table));
   context.arguments.given["table"] = {table};
   context.send({.method = "DELETE", .target = protocol::with_parameters(context.path("T"), {{"when_idle", "true"}})});
-  context.show_done(std::format("Deleted {}. The next run builds it in full, and `lochan table undrop` brings it back.", table));
+  context.show_done(
+      std::format("Deleted {}. The next run builds it in full, and `lochan table undrop` brings it back.", table));
 }
 
 }  // namespace
@@ -95,8 +100,12 @@ Commands data_commands() {
   const Option pond = argument("pond", "A deployed repository.").sent_as("pond");
   const Option any_pond = argument("pond", "A deployed repository; all if left out.").optional().sent_as("pond");
   const Option table = argument("table", "NAMESPACE.TABLE, or a name that is unique in the project.").sent_as("table");
-  const Option major = option("--major", "N", "The major version, if not the highest.").also("-m").integer(0).sent_as("major");
-  const Options line = Options{major, option("--version", "X.Y.Z", "The line that has this version deployed.").also("-v").sent_as("version")} + where;
+  const Option major =
+      option("--major", "N", "The major version, if not the highest.").also("-m").integer(0).sent_as("major");
+  const Options line =
+      Options{major,
+              option("--version", "X.Y.Z", "The line that has this version deployed.").also("-v").sent_as("version")} +
+      where;
   const Option folder = option("--path", "DIR", "The folder to write to, instead of ponds/POND/TABLE.");
   const Options files{option("--csv", "FILE", "Write the rows to this CSV file."),
                       option("--json", "FILE", "Or to this file, as one JSON object a line."),
@@ -105,14 +114,15 @@ Commands data_commands() {
       {.words = "data", .summary = "Watch, query and trace what deployed repositories publish."},
       {.words = "data status",
        .summary = "Show each repository's state, freshness and standing triggers.",
-       .details = "A named repository is shown with all upstream of it. A terminal is redrawn each second until Ctrl-C.",
+       .details =
+           "A named repository is shown with all upstream of it. A terminal is redrawn each second until Ctrl-C.",
        .options = Options{any_pond, flag("--once", "Print it once.")} + line,
        .run = at_catchment(show_pond_status)},
       {.words = "data query",
        .summary = "Show ten rows of a repository's table, or run a query on its tables.",
        .details = "The query may name a table alone, as POND.TABLE, or as NAMESPACE.TABLE.",
-       .options = Options{pond, Option(table).optional(), option("--sql", "SQL", "A query that reads, or @FILE.")} + files +
-                  Options{folder, timeout_option()} + line,
+       .options = Options{pond, Option(table).optional(), option("--sql", "SQL", "A query that reads, or @FILE.")} +
+                  files + Options{folder, timeout_option()} + line,
        .run = at_catchment(query_pond)},
       {.words = "data get",
        .summary = "Download a table as one Parquet file.",
@@ -120,14 +130,19 @@ Commands data_commands() {
        .run = at_catchment(download_table)},
       {.words = "data lineage",
        .summary = "Show what each asset reads and writes.",
-       .options = Options{any_pond, option("--table", "TABLE", "Only assets that read or write this table.").also("-t").sent_as("table"),
-                          flag("--columns", "Add where each column comes from.").sent_as("columns"), major} + where,
+       .options =
+           Options{any_pond,
+                   option("--table", "TABLE", "Only assets that read or write this table.").also("-t").sent_as("table"),
+                   flag("--columns", "Add where each column comes from.").sent_as("columns"), major} +
+           where,
        .run = at_catchment(show_pond_lineage)},
       {.words = "data trace",
        .summary = "Find the runs and loads that wrote some rows.",
-       .options = Options{argument("table", "POND.TABLE or NAMESPACE.TABLE.").sent_as("table"),
-                          option("--where", "CONDITION", "The rows, as in SQL; all if left out.").also("-w").sent_as("where"),
-                          flag("--upstream", "Follow the inputs back to loads and syncs.").sent_as("upstream"), major} + where,
+       .options =
+           Options{argument("table", "POND.TABLE or NAMESPACE.TABLE.").sent_as("table"),
+                   option("--where", "CONDITION", "The rows, as in SQL; all if left out.").also("-w").sent_as("where"),
+                   flag("--upstream", "Follow the inputs back to loads and syncs.").sent_as("upstream"), major} +
+           where,
        .run = at_catchment(show_trace)},
       {.words = "data delete-table",
        .summary = "Delete a repository's table, with what its refresh keeps.",

@@ -3,12 +3,12 @@
 #include <map>
 #include <thread>
 
+#include <unistd.h>
 #include "base/text.h"
 #include "cli/commands/data.h"
 #include "cli/failure.h"
 #include "cli/projects.h"
 #include "cli/terminal.h"
-#include <unistd.h>
 
 namespace lochan::cli {
 namespace {
@@ -40,15 +40,22 @@ std::string draw_board(const Json& board) {
   std::map<std::string, std::size_t> group_of;
   for (const Json& pond : board["ponds"]) group_of.emplace(text_of(pond, "id"), group_of.size());
   for (const Json& edge : board["edges"]) {
-    const auto [kept, merged] = std::minmax({group_of[edge[0].get<std::string>()], group_of[edge[1].get<std::string>()]});
+    const auto [kept, merged] =
+        std::minmax({group_of[edge[0].get<std::string>()], group_of[edge[1].get<std::string>()]});
     for (auto& [id, group] : group_of) group = group == merged ? kept : group;
   }
   std::map<std::size_t, Json> groups;
   for (const Json& pond : board["ponds"]) groups[group_of[text_of(pond, "id")]].push_back(board_row(pond));
-  const Columns columns{column("Pond").shows("id"), column("Kind").shows("kind").drops(2), column("Version").shows("version").drops(5),
-                        column("Status", Style::status).shows("status"), column("Gen", Style::count).shows("gen").drops(4),
-                        column("Pull").shows("has_pull").drops(1), column("TargetF").shows("target_f").drops(3),
-                        column("StartF").shows("start_f"), column("EndF").shows("end_f"), column("Trigger").shows("triggers")};
+  const Columns columns{column("Pond").shows("id"),
+                        column("Kind").shows("kind").drops(2),
+                        column("Version").shows("version").drops(5),
+                        column("Status", Style::status).shows("status"),
+                        column("Gen", Style::count).shows("gen").drops(4),
+                        column("Pull").shows("has_pull").drops(1),
+                        column("TargetF").shows("target_f").drops(3),
+                        column("StartF").shows("start_f"),
+                        column("EndF").shows("end_f"),
+                        column("Trigger").shows("triggers")};
   std::string text;
   for (const auto& [group, ponds] : groups) text += draw_listing(columns, ponds, output_screen());
   return text;
@@ -68,7 +75,8 @@ void show_pond_status(Context& context) {
     // The cursor goes home and clears what lies below it.
     if (!context.is_json) print((redraws ? "\x1b[H\x1b[J" : "") + draw_board(board));
     if (!redraws) return;
-    for (int tenth = 0; tenth < 10 && !interrupted(); ++tenth) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    for (int tenth = 0; tenth < 10 && !interrupted(); ++tenth)
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
 }
 

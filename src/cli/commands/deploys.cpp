@@ -24,8 +24,8 @@ void deploy(Context& context) {
   if (context.has("--dry-run")) {
     note("This was a dry run, so nothing was changed.");
   } else {
-    note("Next",
-         std::format("Build its tables with `{}`.", context.command_line("run " + shell_word(text_of(ended, "repository")))));
+    note("Next", std::format("Build its tables with `{}`.",
+                             context.command_line("run " + shell_word(text_of(ended, "repository")))));
   }
 }
 

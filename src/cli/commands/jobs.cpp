@@ -3,10 +3,10 @@
 #include "base/json.h"
 #include "cli/context.h"
 #include "cli/display.h"
+#include "cli/projects.h"
 #include "cli/run_report.h"
 #include "cli/terminal.h"
 #include "project/source_files.h"
-#include "cli/projects.h"
 
 namespace lochan::cli {
 namespace {

@@ -25,7 +25,8 @@ Tree lineage_tree(const Json& lineage) {
   }
   std::map<std::string, std::vector<std::string>> next;
   for (const Json& edge : lineage["edges"])
-    next[text_of(edge, is_downstream ? "source_id" : "target_id")].push_back(text_of(edge, is_downstream ? "target_id" : "source_id"));
+    next[text_of(edge, is_downstream ? "source_id" : "target_id")].push_back(
+        text_of(edge, is_downstream ? "target_id" : "source_id"));
   std::set<std::string> drawn;
   const auto grow = [&](this const auto& self, const std::string& id) -> Tree {
     if (!drawn.insert(id).second) return {labels[id] + " (see above)"};
@@ -48,25 +49,29 @@ void present(const Context& context, const Json& reply, void (*print_for_people)
 void show_table_lineage(Context& context) {
   protocol::Parameters parameters = context.parameters();
   if (context.has("--downstream")) parameters.emplace_back("direction", "downstream");
-  present(context, context.get(protocol::with_parameters(context.path("T/lineage"), parameters)), [](const Json& lineage) {
-    print(lineage_tree(lineage).draw());
-    note_unreadable(lineage, "hidden_nodes");
-    if (flag_of(lineage, "truncated")) print_line("There are more tables than one answer holds. Lower --depth, or start from another.");
-  });
+  present(context, context.get(protocol::with_parameters(context.path("T/lineage"), parameters)),
+          [](const Json& lineage) {
+            print(lineage_tree(lineage).draw());
+            note_unreadable(lineage, "hidden_nodes");
+            if (flag_of(lineage, "truncated"))
+              print_line("There are more tables than one answer holds. Lower --depth, or start from another.");
+          });
 }
 
 void show_impact(Context& context) {
-  present(context, context.get(protocol::with_parameters(context.path("E/impact"), context.parameters())), [](const Json& impact) {
-    const Columns columns{column("table"), column("repository").drops(2), column("depth", Style::count).drops(1), column("effect"), column("columns").if_any()};
-    if (!impact["dependents"].empty()) print(draw_listing(columns, impact["dependents"], output_screen()));
-    if (impact["dependents"].empty() && impact["hidden"] == 0) print_line("Nothing depends on it.");
-    note_unreadable(impact, "hidden");
-  });
+  present(context, context.get(protocol::with_parameters(context.path("E/impact"), context.parameters())),
+          [](const Json& impact) {
+            const Columns columns{column("table"), column("repository").drops(2),
+                                  column("depth", Style::count).drops(1), column("effect"), column("columns").if_any()};
+            if (!impact["dependents"].empty()) print(draw_listing(columns, impact["dependents"], output_screen()));
+            if (impact["dependents"].empty() && impact["hidden"] == 0) print_line("Nothing depends on it.");
+            note_unreadable(impact, "hidden");
+          });
 }
 
 std::string build_in_words(const Json& build) {
-  return std::format("{} at {}, in run {}. {}", text_or(build, "way", "written"), short_time(text_of(build, "finished_at")),
-                     text_of(build, "run_id"), text_or(build, "reason"));
+  return std::format("{} at {}, in run {}. {}", text_or(build, "way", "written"),
+                     short_time(text_of(build, "finished_at")), text_of(build, "run_id"), text_or(build, "reason"));
 }
 
 std::string manner_in_words(const Json& asset) {
@@ -101,7 +106,8 @@ std::string origins_in_words(const Json& origins) {
 
 void add_ripple(Tree& tree, const Json& pond, const Json& ripple) {
   const std::string& name = text_of(ripple, "ripple");
-  Tree& branch = tree.add(std::format("{} ({})", name, ripple["f"].is_null() ? "never run" : short_time(text_of(ripple, "f"))));
+  Tree& branch =
+      tree.add(std::format("{} ({})", name, ripple["f"].is_null() ? "never run" : short_time(text_of(ripple, "f"))));
   for (const Json& read : ripple["reads"]) {
     branch.add("reads " + text_of(read, "table") + (read["source"].is_null() ? "" : ", of " + text_of(read, "source")));
   }
@@ -113,7 +119,8 @@ void add_ripple(Tree& tree, const Json& pond, const Json& ripple) {
   if (!parents.is_object()) return;
   for (const auto& [column, origins] : parents.items()) {
     const Json& sources = pond["columns"][name][column];
-    written.add(std::format("{} ← {}{}", column, origins_in_words(origins), sources == origins ? "" : " ← " + origins_in_words(sources)));
+    written.add(std::format("{} ← {}{}", column, origins_in_words(origins),
+                            sources == origins ? "" : " ← " + origins_in_words(sources)));
   }
 }
 
@@ -122,7 +129,8 @@ std::string timing_in_words(const Json& work) {
   return std::format("started {}, {}", short_time(text_or(work, "started_at")),
                      field(work, "finished_at").is_null() || !span.is_number()
                          ? "still running"
-                         : std::format("finished {} ({})", short_time(text_of(work, "finished_at")), duration_text(Seconds(span.get<double>()))));
+                         : std::format("finished {} ({})", short_time(text_of(work, "finished_at")),
+                                       duration_text(Seconds(span.get<double>()))));
 }
 
 void add_author(Tree& tree, const Json& write) {
@@ -131,9 +139,11 @@ void add_author(Tree& tree, const Json& write) {
     tree.add(std::format("{} {}{}: {}", text_of(query, "kind"), text_of(query, "id"), by, timing_in_words(query)));
   } else if (const Json& run = write["run"]; !run.is_null()) {
     tree.add(std::format("run {} of {}{}, {}: {}", text_of(run, "id"), text_of(run, "repository"),
-                         run["version"].is_null() ? "" : " version " + text_of(run, "version"), text_of(run, "status"), timing_in_words(run)));
+                         run["version"].is_null() ? "" : " version " + text_of(run, "version"), text_of(run, "status"),
+                         timing_in_words(run)));
     tree.add(run["commit_sha"].is_null() ? "built from a working folder" : "commit " + text_of(run, "commit_sha"));
-    const std::string way = text_or(run["task"]["refresh"], "way", flag_of(run["task"], "copies_database") ? "copy" : "");
+    const std::string way =
+        text_or(run["task"]["refresh"], "way", flag_of(run["task"], "copies_database") ? "copy" : "");
     tree.add(std::format("task{}: {}", way.empty() ? "" : std::format(" ({})", way), timing_in_words(run["task"])));
   } else if (!by.empty()) {
     tree.add((write["operation"] == "outside" ? "written through the Iceberg catalog" : "written") + by);
@@ -141,12 +151,15 @@ void add_author(Tree& tree, const Json& write) {
 }
 
 Tree write_tree(const Json& write) {
-  Tree tree{std::format("{}snapshot {}, {}", write.contains("rows") ? counted(integer_of(write, "rows"), "row") + " from " : "",
+  Tree tree{std::format("{}snapshot {}, {}",
+                        write.contains("rows") ? counted(integer_of(write, "rows"), "row") + " from " : "",
                         dump_json(write["snapshot_id"]),
-                        write["committed_at"].is_null() ? "of which there is no record" : "committed " + short_time(text_of(write, "committed_at")))};
+                        write["committed_at"].is_null() ? "of which there is no record"
+                                                        : "committed " + short_time(text_of(write, "committed_at")))};
   add_author(tree, write);
   for (const Json& input : write["inputs"]) {
-    Tree& read = tree.add(std::format("read {} at snapshot {}", text_of(input, "table"), dump_json(input["snapshot_id"])));
+    Tree& read =
+        tree.add(std::format("read {} at snapshot {}", text_of(input, "table"), dump_json(input["snapshot_id"])));
     for (const Json& earlier : list_of(input, "writes")) read.branches.push_back(write_tree(earlier));
   }
   if (const auto count = integer_of(write, "hidden_inputs"); count > 0)
@@ -157,14 +170,15 @@ Tree write_tree(const Json& write) {
 }  // namespace
 
 void show_pond_lineage(Context& context) {
-  present(context, context.get(protocol::with_parameters(context.path("E/data/lineage"), context.parameters())), [](const Json& lineage) {
-    if (lineage["ponds"].empty()) print_line("No lineage is recorded for that.");
-    for (const Json& pond : lineage["ponds"]) {
-      Tree tree{std::string(trim(text_of(pond, "id") + ' ' + text_or(pond, "version")))};
-      for (const Json& ripple : pond["ripples"]) add_ripple(tree, pond, ripple);
-      print(tree.draw());
-    }
-  });
+  present(context, context.get(protocol::with_parameters(context.path("E/data/lineage"), context.parameters())),
+          [](const Json& lineage) {
+            if (lineage["ponds"].empty()) print_line("No lineage is recorded for that.");
+            for (const Json& pond : lineage["ponds"]) {
+              Tree tree{std::string(trim(text_of(pond, "id") + ' ' + text_or(pond, "version")))};
+              for (const Json& ripple : pond["ripples"]) add_ripple(tree, pond, ripple);
+              print(tree.draw());
+            }
+          });
 }
 
 void show_trace(Context& context) {
@@ -174,8 +188,10 @@ void show_trace(Context& context) {
       return;
     }
     const std::string previous = text_or(trace["window"], "previous_f");
-    print_line(std::format("{}: {} matched. Newest window: ({}, {}]", text_of(trace, "table"), counted(integer_of(trace, "matched"), "row"),
-                           previous.empty() ? "NEVER" : short_time(previous), short_time(text_or(trace, "row_f", "unknown"))));
+    print_line(std::format("{}: {} matched. Newest window: ({}, {}]", text_of(trace, "table"),
+                           counted(integer_of(trace, "matched"), "row"),
+                           previous.empty() ? "NEVER" : short_time(previous),
+                           short_time(text_or(trace, "row_f", "unknown"))));
     for (const Json& write : trace["writes"]) print(write_tree(write).draw());
     if (const auto more = integer_of(trace, "more_writes"); more > 0)
       print_line(std::format("Not shown: {}. Narrow the rows with --where.", counted(more, "earlier write")));
@@ -186,12 +202,15 @@ Commands lineage_commands() {
   return {
       {.words = "table lineage",
        .summary = "Show the tables that a table was written from, or that it went into.",
-       .options = {argument("table", "The table, as namespace.name."), flag("--downstream", "Show those that it went into."),
-                   option("--depth", "N", "How many steps to follow.").integer(1, 10).defaults_to("3").sent_as("depth"), env_option()},
+       .options = {argument("table", "The table, as namespace.name."),
+                   flag("--downstream", "Show those that it went into."),
+                   option("--depth", "N", "How many steps to follow.").integer(1, 10).defaults_to("3").sent_as("depth"),
+                   env_option()},
        .run = show_table_lineage},
       {.words = "impact",
        .summary = "List the assets and views that depend on a table or a column.",
-       .details = "The effect is `columns` if only those named take values from it, `rows` if it decides which rows there are, and `opaque` if that is unknown.",
+       .details = "The effect is `columns` if only those named take values from it, `rows` if it decides which rows "
+                  "there are, and `opaque` if that is unknown.",
        .options = {argument("subject", "NAMESPACE.TABLE or NAMESPACE.TABLE.COLUMN.").sent_as("subject"), env_option()},
        .run = show_impact},
       {.words = "explain",

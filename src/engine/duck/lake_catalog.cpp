@@ -16,9 +16,9 @@
 #include "engine/duck/parse_tree.h"
 #include "engine/duck/state.h"
 #include "engine/duck/table_scan.h"
+#include "engine/duck/table_shape.h"
 #include "engine/duck/time_travel.h"
 #include "engine/duck/variation.h"
-#include "engine/duck/table_shape.h"
 
 namespace lochan::engine {
 namespace {

@@ -3,9 +3,9 @@
 #include <duckdb/parser/statement/select_statement.hpp>
 #include <string_view>
 
+#include <map>
 #include "engine/duck/duckdb.h"
 #include "engine/statement.h"
-#include <map>
 
 namespace lochan::engine {
 

@@ -3,10 +3,10 @@
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <format>
 
-#include "base/json.h"
-#include "engine/duck/encoders.h"
 #include <ranges>
+#include "base/json.h"
 #include "base/text.h"
+#include "engine/duck/encoders.h"
 
 namespace lochan::engine {
 namespace {

@@ -118,7 +118,9 @@ class PlanReader {
       default: {
         // DISTINCT ON has no other way to say which row it means, so its ORDER BY asks for no order of the result.
         const bool is_order_of_choice = !is_limited_ && chooses_rows(*op->children.at(0));
-        const bool was_limited = std::exchange(is_limited_, op->type == Type::LOGICAL_LIMIT || (is_limited_ && op->type != Type::LOGICAL_AGGREGATE_AND_GROUP_BY));
+        const bool was_limited =
+            std::exchange(is_limited_, op->type == Type::LOGICAL_LIMIT ||
+                                           (is_limited_ && op->type != Type::LOGICAL_AGGREGATE_AND_GROUP_BY));
         const Named input = read(op->children[0]);
         is_limited_ = was_limited;
         return read_above(*op, input, is_order_of_choice);
