@@ -16,6 +16,7 @@ from bench import (
     merges,
     policies,
     queue_load,
+    refresh,
     startup,
     tiny_tables,
     tpch,
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "append_rate": append_rate,
     "many_files": many_files,
     "merges": merges,
+    "refresh": refresh,
     "ingest": ingest,
     "ingest_peers": ingest_peers,
     "queue_load": queue_load,
@@ -51,7 +53,7 @@ def main() -> int:
     parser.add_argument("name", nargs="?", choices=BENCHMARKS, metavar="NAME", help="one benchmark; all by default")
     parser.add_argument("--scale", type=float, default=10, help="the TPC-H scale factor (default: 10)")
     parser.add_argument("--gigabytes", type=float, default=10, help="the size of the larger CSV file (default: 10)")
-    parser.add_argument("--rounds", type=int, default=3, help="how often a database is copied (default: 3)")
+    parser.add_argument("--rounds", type=int, default=3, help="how often a database is copied or changed (default: 3)")
     arguments = parser.parse_args()
 
     data = Path(os.environ["LOCHAN_BENCH_DATA"])

@@ -1,6 +1,7 @@
 """Graphs of small assets with a check each: `lochan build` beside `dbt build` with dbt-duckdb.
 
-dbt has as many threads as Lochan has slots, and a filled parse cache. Lochan's tables exist from an untimed build.
+dbt has as many threads as Lochan has slots, and a filled parse cache. Lochan's tables exist from an untimed build,
+and `--full-refresh` keeps it from skipping them. With nothing changed, the peer is the shorter `dbt run`.
 """
 
 import json
@@ -83,7 +84,7 @@ def totals_query(graph: Graph) -> str:
     return " UNION ALL ".join(totals) + " ORDER BY n"
 
 
-def seconds_for(graph: Graph, folder: Path) -> tuple[float, float]:
+def figures_for(graph: Graph, folder: Path) -> list[Figure]:
     database = folder / "peer.duckdb"
     our_project = write_lochan_project(graph, folder / "lochan")
     peer_project = write_dbt_project(graph, folder / "dbt", database)
@@ -94,25 +95,24 @@ def seconds_for(graph: Graph, folder: Path) -> tuple[float, float]:
         peer = partial(Program("dbt", client), "build", *where)
         Program("dbt", client)("parse", *where)
         ours()
-        seconds = interleaved_medians(ours, peer, graph.rounds)
+        seconds, peer_seconds = interleaved_medians(partial(ours, "--full-refresh"), peer, graph.rounds)
+        figures = [Figure(graph.name, seconds, "`dbt build`", peer_seconds, ratio_max=0.1)]
 
         peer_totals = json.loads(Program("duckdb", client)("-json", database, "-c", totals_query(graph)))
         require_equal("the tables", client.sql(totals_query(graph)), peer_totals)
         tasks = client.tasks(client.json("runs", "list")[0]["id"]).values()
         passed = sum(check["outcome"] == "passed" for task in tasks for check in task["checks"])
         require_equal("the numbers of checks passed", (passed, checks_passed_by_dbt(peer_project)), (graph.assets,) * 2)
-    return seconds
+        if graph is USUAL:
+            seconds, peer_seconds = interleaved_medians(ours, partial(Program("dbt", client), "run", *where), ROUNDS)
+            figures.append(Figure("The same with nothing changed", seconds, "`dbt run`", peer_seconds, ratio_max=0.02))
+    return figures
 
 
 def run(options: Options) -> list[Figure]:
-    usual, peer = seconds_for(USUAL, options.scratch / "usual")
-    figures = [Figure(USUAL.name, usual, "`dbt build`", peer, ratio_max=0.1)]
+    figures = figures_for(USUAL, options.scratch / "usual")
+    usual = figures[0].ours / USUAL.assets
     for number, graph in enumerate(OTHERS):
-        ours, peer = seconds_for(graph, options.scratch / str(number))
-        figures.append(Figure(graph.name, ours, "`dbt build`", peer, ratio_max=0.1))
-        figures.append(
-            Figure(
-                "Its time for each asset", ours / graph.assets, "The graph of 200", usual / USUAL.assets, ratio_max=1.5
-            )
-        )
+        (whole,) = figures_for(graph, options.scratch / str(number))
+        figures += [whole, Figure("Its time for each asset", whole.ours / graph.assets, "The graph of 200", usual, 1.5)]
     return figures

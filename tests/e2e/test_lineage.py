@@ -78,7 +78,7 @@ def test_columns_are_known_from_the_deploy_or_opaque(lochan, project, sqlite):
     sqlite.execute("CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT)")
     lochan.run("secret", "create", "crm", "--value", f"url={sqlite.url}")
     files = {"assets/gold/names.sql": "SELECT name FROM bronze.people", "assets/gold/nets.sql": "SELECT net FROM silver.paid"}
-    project.deploy(files | project.settings(sources={"crm": {"secret": "crm", "into": "bronze", "tables": ["people"]}}))
+    project.deploy(files | project.settings(sources={"crm": {"secret": "crm", "into": "bronze", "tables": {"people": None}}}))
 
     def columns():
         return lochan.json("data", "lineage", project.name, "--columns")["ponds"][0]["parents"]

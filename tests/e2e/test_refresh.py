@@ -247,16 +247,14 @@ def test_kept_totals_are_no_columns_and_outlive_clean_up(lochan, api, project, b
         project.run()
     location = lochan.location("gold.totals")
     assert list(lochan.column_types("gold.totals")) == ["region", "orders", "total", "mean"]
-    before = files.below(location)
+    before = files.below(f"{location}/_state")
     for uri in files.below(f"{location}/data"):
         names = pq.read_schema(uri.partition("://")[2], filesystem=files.system).names
         assert names in (["region", "orders", "total", "mean"], ["file_path", "pos"])
     for uri in () if bucket else before:
         os.utime(Path(uri.removeprefix("file://")), (time.time() - 30 * 86400,) * 2)
     api.maintain("gold.totals", **EXPIRE)
-    kept = {uri for uri in files.below(location) if "totals" in uri.rpartition("/")[2]}
-    assert kept
-    assert kept < {uri for uri in before if "totals" in uri.rpartition("/")[2]}
+    assert set() < files.below(f"{location}/_state") < before
     add_orders(api, 30_000)
     assert ways(project) == ["incremental", "incremental"]
     assert_equal_to_a_rebuild(api)
@@ -265,9 +263,8 @@ def test_kept_totals_are_no_columns_and_outlive_clean_up(lochan, api, project, b
 def test_lost_totals_cost_a_rebuild(lochan, api, project, files):
     deploy_shop(project)
     project.run()
-    for uri in files.below(lochan.location("gold.totals")):
-        if "totals" in uri.rpartition("/")[2]:
-            files.delete(uri)
+    for uri in files.below(lochan.location("gold.totals") + "/_state"):
+        files.delete(uri)
     add_orders(api)
     assert ways(project) == ["incremental", "full"]
     assert_equal_to_a_rebuild(api)
