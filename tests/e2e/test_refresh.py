@@ -285,7 +285,7 @@ def test_the_header_chooses_the_way(api, project):
 @pytest.mark.parametrize(
     ("query", "construct"),
     [
-        ("FROM bronze.orders ORDER BY id LIMIT 5", "LIMIT"),
+        ("FROM bronze.orders LIMIT 5", "LIMIT"),
         ("SELECT id, rank() OVER (ORDER BY amount) AS place FROM bronze.orders", "PARTITION BY"),
         ("SELECT id, now() AS at FROM silver.paid", "now"),
     ],
