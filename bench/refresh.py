@@ -60,7 +60,9 @@ class Table:
 
 
 TABLES = (
-    Table("lineitem", ("l_orderkey", "l_linenumber"), ("l_extendedprice", "l_discount"), "l_discount", "0.1 - l_discount"),
+    Table(
+        "lineitem", ("l_orderkey", "l_linenumber"), ("l_extendedprice", "l_discount"), "l_discount", "0.1 - l_discount"
+    ),
     Table("orders", ("o_orderkey",), ("o_custkey", "o_orderdate"), "o_orderdate", "o_orderdate + 400"),
     Table("customer", ("c_custkey",), ("c_nationkey", "c_mktsegment"), "c_nationkey", "(c_nationkey + 1) % 25"),
 )

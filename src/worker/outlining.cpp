@@ -31,8 +31,8 @@ Json outline_json(const std::optional<engine::Outline>& outline, const std::vect
 }
 
 // Tables in `own` stand in for those that the server knows.
-std::optional<engine::Outline> bind(Job& job, const Inputs& inputs, const Shapes& own, const std::string& sql,
-                                    const std::vector<std::string>& reads) {
+std::optional<engine::Outline> try_outline(Job& job, const Inputs& inputs, const Shapes& own, const std::string& sql,
+                                           const std::vector<std::string>& reads) {
   try {
     std::vector<engine::Relation> tables;
     for (const std::string& name : reads) {
@@ -53,7 +53,7 @@ class ProjectOutliner {
 
   Json outline(const project::Asset& asset) {
     if (asset.is_copied()) return described(outline_json({}, {}), asset);
-    const auto outline = bind(job_, inputs_, shapes_, asset.sql, asset.reads);
+    const auto outline = try_outline(job_, inputs_, shapes_, asset.sql, asset.reads);
     Json json = described(outline_json(outline, asset.reads), asset);
     const bool is_view = asset.materialize == project::Materialize::view;
     if (!is_view && asset.write == project::Write::replace && asset.refresh != project::Refresh::full)
@@ -132,7 +132,7 @@ class ProjectOutliner {
 }  // namespace
 
 Json outline_of(Job& job, const Inputs& inputs, const std::string& sql, const std::vector<std::string>& reads) {
-  return outline_json(bind(job, inputs, {}, sql, reads), reads);
+  return outline_json(try_outline(job, inputs, {}, sql, reads), reads);
 }
 
 Json described(Json outline, const project::Asset& asset, const std::string& obstacle) {

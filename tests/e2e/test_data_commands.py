@@ -32,7 +32,9 @@ def states(lochan, *words):
 
 
 def test_status_shows_lines_in_order_with_their_states(lochan, project, sink):
-    assert states(lochan) == states(lochan, sink.name) == [(project.name, "inlet", "idle"), (sink.name, "outlet", "idle")]
+    assert (
+        states(lochan) == states(lochan, sink.name) == [(project.name, "inlet", "idle"), (sink.name, "outlet", "idle")]
+    )
     assert len(states(lochan, project.name, "-v", "1.2.0")) == 1
     board = lochan.json("data", "status")
     assert board["edges"] == [[f"{project.name}@1", f"{sink.name}@1"]]

@@ -13,7 +13,9 @@ FROM bronze.orders JOIN bronze.customers USING (customer) WHERE is_paid
 @pytest.fixture(autouse=True)
 def shop(api, project):
     api.write("bronze.orders", "SELECT range AS id, range % 2 AS customer, 10 AS amount, true AS is_paid FROM range(4)")
-    api.write("bronze.customers", "FROM (VALUES (0, 'north', 2, 'a'), (1, 'south', 3, 'b')) t(customer, region, rate, x)")
+    api.write(
+        "bronze.customers", "FROM (VALUES (0, 'north', 2, 'a'), (1, 'south', 3, 'b')) t(customer, region, rate, x)"
+    )
     project.deploy(
         {
             "assets/silver/paid.sql": asset(PAID, refresh="incremental"),
@@ -77,8 +79,13 @@ def test_columns_are_followed_across_views_and_repositories(lochan, project, rep
 def test_columns_are_known_from_the_deploy_or_opaque(lochan, project, sqlite):
     sqlite.execute("CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT)")
     lochan.run("secret", "create", "crm", "--value", f"url={sqlite.url}")
-    files = {"assets/gold/names.sql": "SELECT name FROM bronze.people", "assets/gold/nets.sql": "SELECT net FROM silver.paid"}
-    project.deploy(files | project.settings(sources={"crm": {"secret": "crm", "into": "bronze", "tables": {"people": None}}}))
+    files = {
+        "assets/gold/names.sql": "SELECT name FROM bronze.people",
+        "assets/gold/nets.sql": "SELECT net FROM silver.paid",
+    }
+    project.deploy(
+        files | project.settings(sources={"crm": {"secret": "crm", "into": "bronze", "tables": {"people": None}}})
+    )
 
     def columns():
         return lochan.json("data", "lineage", project.name, "--columns")["ponds"][0]["parents"]
@@ -145,7 +152,9 @@ def test_a_trace_names_the_run_that_wrote_a_row_also_after_compaction(lochan, ap
 
 
 def test_a_trace_goes_upstream_to_the_load(lochan, project, reports, make_file):
-    lochan.run("load", make_file("more.csv", "id,customer,amount,is_paid\n9,1,5,true\n"), "bronze.orders", "--mode", "append")
+    lochan.run(
+        "load", make_file("more.csv", "id,customer,amount,is_paid\n9,1,5,true\n"), "bronze.orders", "--mode", "append"
+    )
     project.run()
     reports.run()
     trace = lochan.json("data", "trace", "gold.totals", "-w", "region = 'SOUTH'", "--upstream")

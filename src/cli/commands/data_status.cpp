@@ -4,6 +4,8 @@
 #include <thread>
 
 #include <unistd.h>
+
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/commands/data.h"
 #include "cli/failure.h"

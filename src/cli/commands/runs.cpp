@@ -129,8 +129,7 @@ Commands starting_commands() {
       option("--select", "GLOB", "Only assets with such a name, as in `'silver.*'`.").repeatable().sent_as("select"),
       flag("--upstream", "Add the assets that the selected ones depend on.").sent_as("upstream"),
       flag("--downstream", "Add the assets that depend on the selected ones.").sent_as("downstream"),
-      flag("--full-refresh", "Build assets and sources anew, from all their rows.")
-          .sent_as("full_refresh"),
+      flag("--full-refresh", "Build assets and sources anew, from all their rows.").sent_as("full_refresh"),
       option("--restate-from", "VALUE", "Build again the rows whose watermark is this or more.")
           .sent_as("restate_from"),
       flag("--no-wait", "Print the run's id and return."),
