@@ -124,8 +124,7 @@ void set_jobs(Transaction& transaction, const std::string& environment_id, const
                     {"round", nullptr}};
     if (job.on_change) {
       columns["watched"] = inputs_of(manifest, selection_of_job(job));
-      columns["seen_version"] = optional_integer(row, "seen_version")
-                                    .value_or(integer_of(transaction.row("SELECT value FROM content_clock"), "value"));
+      columns["seen_version"] = optional_integer(row, "seen_version").value_or(-1);
     }
     if (pick(field(row, "spec"), {"cron", "timezone"}) != pick(columns["spec"], {"cron", "timezone"}))
       columns["next_run_at"] = flag_of(row, "is_paused") ? Json() : next_run_after(columns["spec"], now());

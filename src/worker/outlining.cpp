@@ -46,6 +46,14 @@ std::optional<engine::Outline> try_outline(Job& job, const Inputs& inputs, const
   }
 }
 
+std::optional<iceberg::Schema> schema_of(const engine::Outline& outline) {
+  try {
+    return outline.fields.transform([](const auto& fields) { return iceberg::with_fresh_ids(fields); });
+  } catch (const Error&) {  // Its run will tell what is wrong with the columns.
+    return std::nullopt;
+  }
+}
+
 class ProjectOutliner {
  public:
   ProjectOutliner(Job& job, project::LoadedProject& project)
@@ -59,21 +67,19 @@ class ProjectOutliner {
     if (!is_view && asset.write == project::Write::replace && asset.refresh != project::Refresh::full)
       examine_refresh(asset, outline.has_value(), json);
     // A history's own columns are known from its table alone.
-    if (!outline || asset.write == project::Write::history || (!is_view && !outline->fields)) return json;
+    if (!outline || asset.write == project::Write::history) return json;
+    const auto schema = schema_of(*outline);
+    if (schema) json["schema"] = iceberg::schema_to_json(*schema);
 
     engine::Relation shape{.name = TableName::parse(asset.name)};
     if (is_view) {
       shape.view_sql = asset.sql;
       shape.view_columns = outline->columns;
+    } else if (schema) {
+      shape.fields = schema->fields;
+      shape.metadata = std::make_shared<const iceberg::TableMetadata>();
     } else {
-      try {
-        const iceberg::Schema schema = iceberg::with_fresh_ids(*outline->fields);
-        json["schema"] = iceberg::schema_to_json(schema);
-        shape.fields = schema.fields;
-        shape.metadata = std::make_shared<const iceberg::TableMetadata>();
-      } catch (const Error&) {  // Its run will tell what is wrong with the columns.
-        return json;
-      }
+      return json;
     }
     job_.session().provide(shapes_[to_lower(asset.name)] = std::move(shape));
     if (is_view) view_reads_[to_lower(asset.name)] = asset.reads;

@@ -65,7 +65,7 @@ def test_a_table_alone_gives_ten_rows(lochan, project):
     assert "gold.vans or silver.vans" in lochan.run("data", "query", project.name, "vans", code=1).stderr
     assert "silver.trips" in lochan.run("data", "query", project.name, "tirps", code=1).stderr
     assert "1.2.0" in lochan.run("data", "query", project.name, "trips", "-v", "1.1.0", code=1).stderr
-    assert "other" in lochan.run("data", "query", project.name, "trips", "-c", "other", code=1).stderr
+    assert "other" in lochan.run("data", "query", project.name, "trips", "-c", "other", code=3).stderr
 
 
 def test_sql_names_tables_in_three_ways_and_only_reads(lochan, api, project, make_file):

@@ -57,11 +57,13 @@ def test_freshness_runs_what_it_needs_upstream(lochan, api, project, deploy, tmp
     assert ended_runs(lochan, source)[0]["trigger"] == "freshness"
 
 
-def test_what_is_fresh_is_left_alone(lochan, project, deploy):
+def test_what_is_fresh_is_left_alone(lochan, project, deploy, tmp_path):
     deploy(project, {"assets/gold/a.sql": "SELECT now() AS at"}, fresh={"select": ["*"], "freshness": "10m"})
-    wait_until(lambda: lochan.json("job", "show", "fresh")["next_run_at"] and ended_runs(lochan, project), "it has run")
-    (run,) = lochan.json("runs", "list")
-    wait_until(lambda: lochan.json("job", "show", "fresh")["next_run_at"] > run["finished_at"], "the next is planned")
+    ticker = Project(lochan, tmp_path / "ticker")
+    deploy(ticker, {"assets/gold/b.sql": "SELECT now() AS at"}, fresh={"select": ["*"], "freshness": "1s"})
+    wait_until(lambda: len(ended_runs(lochan, ticker)) > 2, "the scheduler has looked several times")
+    lochan.run("job", "pause", "fresh", "--repo", ticker.name)
+    assert len(ended_runs(lochan, project)) == 1
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_table_lineage_goes_both_ways_and_hides_what_may_not_be_read(lochan, api
     below = lochan.json("table", "lineage", "bronze.orders", "--downstream", "--depth", 1)
     assert [node["name"] for node in below["nodes"]] == ["bronze.orders", "silver.paid"]
     assert below["edges"][0]["source_snapshot_id"] == lochan.snapshots("bronze.orders")[-1]
-    lochan.run("table", "drop", "gold.copy", "--yes")
+    lochan.run("table", "delete", "gold.copy", "--yes")
     assert "gold.copy (dropped)" in lochan.run("table", "lineage", "gold.totals", "--downstream").stdout
 
     reader = team.person("READ_TABLE", on="silver/paid")
@@ -77,7 +77,7 @@ def test_columns_are_followed_across_views_and_repositories(lochan, project, rep
 
 
 def test_columns_are_known_from_the_deploy_or_opaque(lochan, project, sqlite):
-    sqlite.execute("CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT)")
+    sqlite.run("CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT)")
     lochan.run("secret", "create", "crm", "--value", f"url={sqlite.url}")
     files = {
         "assets/gold/names.sql": "SELECT name FROM bronze.people",

@@ -44,10 +44,10 @@ def test_a_new_major_deploys_beside_the_old(lochan, api, project):
     both = f"SELECT a.id, b.id AS next FROM {project.name}_v1.trips AS a, {project.name}.trips AS b"
     assert lochan.json("data", "serve", "query", both) == [{"id": 1, "next": "x"}]
     assert lochan.json("data", "trace", f"{project.name}.trips")["run"]["version"] == "2.0.0"
-    assert lochan.json("orphans") == []
+    assert lochan.json("orphans")["orphans"] == []
 
     lochan.run("undeploy", f"{project.name}@1", "--yes")
-    assert len(lochan.json("orphans")) == 3
+    assert len(lochan.json("orphans")["orphans"]) == 3
     assert project.run()["repository"] == second
 
 

@@ -152,7 +152,7 @@ def edit_by_hand(api, project):
 
 
 def recreate_input(api, project):
-    project.client.run("table", "drop", "bronze.orders", "--yes")
+    project.client.run("table", "delete", "bronze.orders", "--yes")
     api.write("bronze.orders", ORDERS.format(5, 20_000))
 
 
@@ -186,7 +186,7 @@ def test_an_input_or_a_table_that_is_set_back_is_followed(lochan, api, project):
     add_orders(api)
     project.run()
     for table in ("gold.totals", "silver.paid", "bronze.orders"):
-        lochan.run("table", "restore", table, "--snapshot", lochan.snapshots(table)[0], "--yes")
+        lochan.run("table", "restore", table, "--to", lochan.snapshots(table)[0], "--yes")
         assert ways(project) != ["skipped", "skipped"]
         assert_equal_to_a_rebuild(api)
 
@@ -213,7 +213,8 @@ def test_a_skip_needs_the_rights_that_a_build_needs(project, team):
     project.run()
     runner = team.person("RUN", "READ_ENVIRONMENT")
     team.grant(runner, "DATA_ENGINEER", "silver")
-    assert runner.cli.json("run", project.name, "--select", "silver.paid", code=(1, 5))
+    (task,) = runner.cli.json("run", project.name, "--select", "silver.paid", code=1)["tasks"]
+    assert task["status"] == "failed"
 
 
 def test_checks_gate_changes_too(lochan, api, project):

@@ -147,7 +147,7 @@ Commands data_commands() {
       {.words = "data delete-table",
        .summary = "Delete a repository's table, with what its refresh keeps.",
        .details = "The repository must have no active run.",
-       .options = Options{pond, table, yes_option()} + line,
+       .options = Options{pond, table, yes_option().also("-y")} + line,
        .run = at_catchment(delete_pond_table)},
       {.words = "data serve", .summary = "Query across repositories."},
       {.words = "data serve query",
