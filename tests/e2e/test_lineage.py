@@ -78,7 +78,7 @@ def test_columns_are_followed_across_views_and_repositories(lochan, project, rep
 
 def test_columns_are_known_from_the_deploy_or_opaque(lochan, project, sqlite):
     sqlite.run("CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT)")
-    lochan.run("secret", "create", "crm", "--value", f"url={sqlite.url}")
+    lochan.run("secret", "create", "crm", "--value", f"url={sqlite.url}", "--connection")
     files = {
         "assets/gold/names.sql": "SELECT name FROM bronze.people",
         "assets/gold/nets.sql": "SELECT net FROM silver.paid",

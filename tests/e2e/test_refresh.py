@@ -186,7 +186,7 @@ def test_an_input_or_a_table_that_is_set_back_is_followed(lochan, api, project):
     add_orders(api)
     project.run()
     for table in ("gold.totals", "silver.paid", "bronze.orders"):
-        lochan.run("table", "restore", table, "--to", lochan.snapshots(table)[0], "--yes")
+        lochan.run("table", "restore", table, "--to", lochan.snapshots(table)[0])
         assert ways(project) != ["skipped", "skipped"]
         assert_equal_to_a_rebuild(api)
 
