@@ -89,7 +89,7 @@ class ProjectOutliner {
  private:
   static std::vector<std::string> unknown_tables(const project::LoadedProject& project) {
     std::vector<std::string> tables;
-    for (const project::OutsideRead& read : project.outside_reads) tables.push_back(read.table);
+    std::ranges::transform(project.outside_reads, std::back_inserter(tables), &project::OutsideRead::table);
     for (const project::Asset& asset : project.manifest.assets) {
       if (asset.is_copied() || asset.write == project::Write::history) tables.push_back(asset.name);
     }

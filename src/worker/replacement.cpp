@@ -45,7 +45,7 @@ Json Replacement::signature(const iceberg::TableMetadata& table) const {
   }
   const auto digest = [](const Json& parts) { return sha256_hex(dump_json(parts)).substr(0, 32); };
   return {
-      {"query", digest(Json::array({asset_.fingerprint, asset_.evolve_schema, asset_.partition_by, asset_.sort_by}))},
+      {"query", digest(Json::array({asset_.fingerprint, job_.order["asset"]["evolve_schema"], asset_.partition_by, asset_.sort_by}))},
       {"views", digest(views)},
       {"inputs", digest(columns)},
       {"policies", digest(policies)},

@@ -56,6 +56,8 @@ def test_unchanged_assets_are_skipped_and_compaction_is_no_change(lochan, api, p
     assert ways(project) == ["skipped", "skipped"]
     assert lochan.snapshots("gold.totals") == snapshots
     assert ways(project, "--full-refresh") == ["full", "full"]
+    add_orders(api, 30_000)
+    assert ways(project) == ["incremental", "incremental"]
 
 
 def test_changes_flow_through_a_chain(lochan, api, project):

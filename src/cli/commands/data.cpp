@@ -9,6 +9,7 @@
 #include "cli/results.h"
 #include "cli/terminal.h"
 #include "cli/waiting.h"
+#include "base/json.h"
 
 namespace lochan::cli {
 namespace {
@@ -31,7 +32,7 @@ Handler at_catchment(void (*handler)(Context&)) {
 }
 
 std::string given_sql(const Context& context, std::string_view name) {
-  const std::string text = context.text(name);
+  std::string text = context.text(name);
   if (!text.starts_with('@')) return text;
   if (!fs::is_regular_file(text.substr(1)))
     throw Failure(Exit::failed,

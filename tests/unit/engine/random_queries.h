@@ -71,8 +71,7 @@ class RandomQueries {
   std::string last_query(int depth) {
     const std::string rows = query(depth);
     return std::vformat(
-        one_of({"SELECT g, count(*) AS n, avg(v) AS av, avg(d) AS ad, avg(k::SMALLINT) AS ak, avg(f) AS af FROM ({0}) "
-                "GROUP BY g",
+        one_of({"SELECT g, count(*) n, avg(v) av, avg(d) ad, avg(k::SMALLINT) ak, avg(f) af FROM ({0}) GROUP BY g",
                 "SELECT count(*) AS n, sum(d) AS s, min(g) AS low, max(v) AS high FROM ({0})", "SELECT g FROM ({0})",
                 "SELECT k, median(v) AS m, list(g ORDER BY g) AS gs, count(DISTINCT d) AS ds FROM ({0}) GROUP BY k",
                 "SELECT sum(v) AS s, string_agg(g, '' ORDER BY g) AS gs FROM ({0}) GROUP BY k",
@@ -159,10 +158,10 @@ class RandomQueries {
                 "FROM {0} QUALIFY row_number() OVER (PARTITION BY {1} ORDER BY d, v, f, g, k) <= 2",
                 "FROM {0} QUALIFY rank() OVER (PARTITION BY {1} ORDER BY v) = 1",
                 "SELECT * REPLACE (lag(v) OVER (PARTITION BY {1} ORDER BY d, v, f, g, k) AS v) FROM {0}",
-                "SELECT * REPLACE ((sum(v) OVER (PARTITION BY {1} ORDER BY d))::BIGINT AS v, "
-                "max(d) OVER (PARTITION BY g) AS d) FROM {0}",
-                "SELECT * REPLACE (count(v) OVER (PARTITION BY {1} ORDER BY d, v, f, g, k ROWS 1 PRECEDING) AS v) FROM "
-                "{0}"}),
+                ("SELECT * REPLACE ((sum(v) OVER (PARTITION BY {1} ORDER BY d))::BIGINT AS v, "
+                "max(d) OVER (PARTITION BY g) AS d) FROM {0}"),
+                ("SELECT * REPLACE (count(v) OVER (PARTITION BY {1} ORDER BY d, v, f, g, k ROWS 1 PRECEDING) AS v) FROM "
+                "{0}")}),
         std::make_format_args(rows, key));
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <duckdb/main/profiling_utils.hpp>  // Completes a type that Clang finds in use.
 #include <format>
 
 #include "engine/compactor.h"

@@ -7,6 +7,7 @@
 #include "engine/duck/file_scan.h"
 #include "engine/duck/state.h"
 #include "iceberg/history.h"
+#include "engine/duck/refresh/sweep.h"
 
 namespace lochan::engine::refresh {
 namespace {
@@ -96,7 +97,8 @@ TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::o
   Relation earlier = table;
   if (since) earlier.metadata = std::make_shared<const iceberg::TableMetadata>(history);
   earlier.files = source_at(from).files;
-  for (const auto& [first, last] : stretches_between(history, from, to)) {
+  const std::vector<Stretch> stretches = stretches_between(history, from, to);
+  for (const auto& [first, last] : stretches) {
     const ScanSource start = source_at(first);
     const ScanSource end = source_at(last);
     Relation gained = rows_only_in(bench.session, earlier, end, start, added_rows);
@@ -104,6 +106,13 @@ TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::o
     if (!gained.chosen_rows->empty()) added_.push_back(&bench.provide(std::move(gained)));
     for (const auto& [path, chosen] : *lost.chosen_rows)
       searched_rows += chosen.are_left_out ? 0 : lost.files->find(path)->file->record_count;
+    // A policy hides where rows lie.
+    if (stretches.size() == 1 && table.policy.rules.empty() && searched_rows > start.files->stored_rows() / 2) {
+      Relation whole = earlier;
+      whole.files = start.files;
+      swept_ = &bench.provide(std::move(whole));
+      lost_ = lost.chosen_rows;
+    }
     if (!lost.chosen_rows->empty()) removed_.push_back(&bench.provide(std::move(lost)));
   }
   if (added_rows + removed_rows > 0) before_ = &bench.provide(std::move(earlier));
@@ -115,6 +124,17 @@ Delta TableChanges::delta(const Step& scanned) const {
   for (dd::TableCatalogEntry* rows : added_) parts.push_back(added(scan(*rows, scanned.columns)));
   for (dd::TableCatalogEntry* rows : removed_) parts.push_back(removed(scan(*rows, scanned.columns)));
   return combined(parts);
+}
+
+TableChanges::Swept TableChanges::sweep(const Workbench& bench, const Step& scanned, const Columns& keys,
+                                        const Plan& wanted) const {
+  const Plan earlier = scan(*swept_, concatenated(scanned.columns, {dd::MultiFileReader::COLUMN_IDENTIFIER_FILENAME,
+                                                   dd::MultiFileReader::COLUMN_IDENTIFIER_FILE_ROW_NUMBER}));
+  const Plan rows = refresh::sweep(bench, earlier, *lost_, keys, wanted);
+  const Columns columns = column_range(0, scanned.width());
+  const Delta lost = removed(pick(filter(rows, {reference(rows->types, scanned.width())}), columns));
+  const Delta gained = added_.empty() ? Delta() : added(scan(*added_.front(), scanned.columns));
+  return {.delta = combined({gained, lost}), .before = pick(rows, columns)};
 }
 
 Plan TableChanges::before(const Plan& scanned) const {

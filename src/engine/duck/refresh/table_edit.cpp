@@ -37,6 +37,7 @@ Plan TableEdit::places_to_remove(const Plan& counted) const {
     return project(rows, concatenated(identity, references(rows->types, column_range(width, rows->width()))));
   };
   std::vector<std::string> same;
+  same.reserve(identity.size());
   for (idx_t i = 0; i < identity.size(); ++i)
     same.push_back(std::format("(held.c{0} IS NOT DISTINCT FROM i1.c{0})", i));
   // Of equal rows, as many as were lost.

@@ -117,7 +117,7 @@ class UpkeepPlanner {
 
   void find_anchor(Plan step) {
     std::vector<std::optional<idx_t>> sources;  // For each column of the result, the one of `step` that it is.
-    for (idx_t i = 0; i < step->width(); ++i) sources.emplace_back(i);
+    std::ranges::copy(column_range(0, step->width()), std::back_inserter(sources));
     for (; step->kind == Kind::project || step->kind == Kind::filter; step = step->inputs.front()) {
       for (auto& source : sources) {
         if (source && step->kind == Kind::project) source = referenced_column(step->formulas[*source]);
