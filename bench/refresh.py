@@ -151,7 +151,6 @@ class Bench:
         seconds = {name: seconds_of(partial(run, name)) for name in names}
         require_equal("the tables", *(self.client.api.rows(f"FROM {name} ORDER BY ALL") for name in names))
         peer = self.run_peer({table: change.weighted_rows(table) for table in tables}) if with_peer else 0
-        print(shares, seconds, peer, self.way(), file=sys.stderr)
         return seconds["gold.auto"], seconds["gold.full"], peer
 
     def way(self) -> str:

@@ -44,12 +44,12 @@ Json Replacement::signature(const iceberg::TableMetadata& table) const {
     policies[to_lower(name)] = field(field(relation, "policy"), "digest");
   }
   const auto digest = [](const Json& parts) { return sha256_hex(dump_json(parts)).substr(0, 32); };
-  return {
-      {"query", digest(Json::array({asset_.fingerprint, job_.order["asset"]["evolve_schema"], asset_.partition_by, asset_.sort_by}))},
-      {"views", digest(views)},
-      {"inputs", digest(columns)},
-      {"policies", digest(policies)},
-      {"table", digest(Json::array({iceberg::schema_to_json(table.schema()), iceberg::layout_to_json(table)}))}};
+  return {{"query", digest(Json::array({asset_.fingerprint, job_.order["asset"]["evolve_schema"], asset_.partition_by,
+                                        asset_.sort_by}))},
+          {"views", digest(views)},
+          {"inputs", digest(columns)},
+          {"policies", digest(policies)},
+          {"table", digest(Json::array({iceberg::schema_to_json(table.schema()), iceberg::layout_to_json(table)}))}};
 }
 
 // Why the table's rows are no basis for this build, or nothing.

@@ -4,12 +4,12 @@
 #include <format>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/failure.h"
 #include "cli/results.h"
 #include "cli/terminal.h"
 #include "cli/waiting.h"
-#include "base/json.h"
 
 namespace lochan::cli {
 namespace {

@@ -154,14 +154,15 @@ class RandomQueries {
     const std::string rows = input(depth);
     const std::string key = one_of({"k", "g", "k, g", "k % 2"});
     return std::vformat(
-        one_of({"FROM {0} QUALIFY row_number() OVER (PARTITION BY {1} ORDER BY v DESC, d, f, g, k) = 1",
-                "FROM {0} QUALIFY row_number() OVER (PARTITION BY {1} ORDER BY d, v, f, g, k) <= 2",
-                "FROM {0} QUALIFY rank() OVER (PARTITION BY {1} ORDER BY v) = 1",
-                "SELECT * REPLACE (lag(v) OVER (PARTITION BY {1} ORDER BY d, v, f, g, k) AS v) FROM {0}",
-                ("SELECT * REPLACE ((sum(v) OVER (PARTITION BY {1} ORDER BY d))::BIGINT AS v, "
-                "max(d) OVER (PARTITION BY g) AS d) FROM {0}"),
-                ("SELECT * REPLACE (count(v) OVER (PARTITION BY {1} ORDER BY d, v, f, g, k ROWS 1 PRECEDING) AS v) FROM "
-                "{0}")}),
+        one_of(
+            {"FROM {0} QUALIFY row_number() OVER (PARTITION BY {1} ORDER BY v DESC, d, f, g, k) = 1",
+             "FROM {0} QUALIFY row_number() OVER (PARTITION BY {1} ORDER BY d, v, f, g, k) <= 2",
+             "FROM {0} QUALIFY rank() OVER (PARTITION BY {1} ORDER BY v) = 1",
+             "SELECT * REPLACE (lag(v) OVER (PARTITION BY {1} ORDER BY d, v, f, g, k) AS v) FROM {0}",
+             ("SELECT * REPLACE ((sum(v) OVER (PARTITION BY {1} ORDER BY d))::BIGINT AS v, "
+              "max(d) OVER (PARTITION BY g) AS d) FROM {0}"),
+             ("SELECT * REPLACE (count(v) OVER (PARTITION BY {1} ORDER BY d, v, f, g, k ROWS 1 PRECEDING) AS v) FROM "
+              "{0}")}),
         std::make_format_args(rows, key));
   }
 

@@ -65,7 +65,8 @@ class Estimator {
                   .reread = rows};
     scan.derive = scan.changed_rows + (searching * static_cast<double>(table.searched_rows));
     // Most of a table that was written anew, or of updates to columns that the query ignores, cancels out.
-    if (table.added_rows > 0 && scan.removes && scan.share() > 0.02 && scan.derive <= all_rows_ / 4 && scan.changed_rows <= all_rows_ / 20) {
+    if (table.added_rows > 0 && scan.removes && scan.share() > 0.02 && scan.derive <= all_rows_ / 4 &&
+        scan.changed_rows <= all_rows_ / 20) {
       const Delta left = differ_.net_delta(step);
       scan.changed_rows = scan.derive = left ? static_cast<double>(left.rows->row_count()) : 0;
       scan.removes = left.removes;

@@ -140,8 +140,14 @@ Delta Differ::of_inner_join(const Step& step) {
     }
     if (const Delta own = kept_delta(input)) {
       Plans inputs;
-      for (const idx_t each : earlier)
-        inputs.push_back(partners(step, each, own.rows, places_of(step, {side}), now(step.inputs[each])));
+      for (const idx_t each : earlier) {
+        const auto [own_keys, keys] = keys_towards(step, each, places_of(step, {side}));
+        // Once the changes' partners are counted, DuckDB starts the join from them.
+        const bool leads = earlier.size() > 1 && !keys.empty();
+        inputs.push_back(
+            leads ? bench_.keep(near(now(step.inputs[each]), keys, bench_.keep(distinct(own.rows, own_keys))))
+                  : partners(step, each, own.rows, places_of(step, {side}), now(step.inputs[each])));
+      }
       inputs.push_back(own.rows);
       terms.push_back({.rows = join(dd::JoinType::INNER, inputs, conditions_at(step, places)), .removes = own.removes});
     }

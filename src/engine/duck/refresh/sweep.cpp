@@ -28,7 +28,8 @@ class LostRows {
     for (const auto& [path, chosen] : lost) {
       // A file that went whole has lost every row that a scan still gives.
       const std::int64_t end = chosen.are_left_out ? 0 : chosen.positions->back() + 1;
-      File& file = files_.try_emplace(std::string(lake_scheme) + path, chosen.are_left_out, end, Bits(end)).first->second;
+      File& file =
+          files_.try_emplace(std::string(lake_scheme) + path, chosen.are_left_out, end, Bits(end)).first->second;
       if (!chosen.are_left_out) std::ranges::for_each(*chosen.positions, [&](auto row) { file.positions.add(row); });
     }
   }

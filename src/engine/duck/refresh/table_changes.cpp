@@ -5,9 +5,9 @@
 
 #include "engine/duck/deletions.h"
 #include "engine/duck/file_scan.h"
+#include "engine/duck/refresh/sweep.h"
 #include "engine/duck/state.h"
 #include "iceberg/history.h"
-#include "engine/duck/refresh/sweep.h"
 
 namespace lochan::engine::refresh {
 namespace {
@@ -128,7 +128,8 @@ Delta TableChanges::delta(const Step& scanned) const {
 
 TableChanges::Swept TableChanges::sweep(const Workbench& bench, const Step& scanned, const Columns& keys,
                                         const Plan& wanted) const {
-  const Plan earlier = scan(*swept_, concatenated(scanned.columns, {dd::MultiFileReader::COLUMN_IDENTIFIER_FILENAME,
+  const Plan earlier =
+      scan(*swept_, concatenated(scanned.columns, {dd::MultiFileReader::COLUMN_IDENTIFIER_FILENAME,
                                                    dd::MultiFileReader::COLUMN_IDENTIFIER_FILE_ROW_NUMBER}));
   const Plan rows = refresh::sweep(bench, earlier, *lost_, keys, wanted);
   const Columns columns = column_range(0, scanned.width());
