@@ -30,6 +30,7 @@ bool covers(const Grant& grant, const Scope& scope, const std::string& namespace
 bool permits(const TaskToken& token, Action action, const Scope& scope) {
   if (scope.environment_id != token.environment_id) return false;
   if (action == Action::read_environment || action == Action::submit_query) return true;
+  if (!token.task_id.empty() && action != Action::read_table && action != Action::read_namespace) return false;
   if (action > Action::write_table && action != Action::drop_table) return false;
   const std::string namespace_key = to_lower(scope.namespace_path);
   return std::ranges::any_of(token.patterns, [&](const std::string& pattern) {

@@ -40,6 +40,7 @@ struct TaskToken {
   std::string environment_id;
   std::string environment;
   std::vector<std::string> patterns;
+  std::string task_id;  // If it is bound to an attempt of that. It then only reads.
 };
 
 // A principal with its rights as they stand in one transaction. Load it anew for each request.

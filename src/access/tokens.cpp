@@ -92,7 +92,8 @@ TaskToken load_task_token(Transaction& transaction, const std::string& key_id) {
           .environment_id = text_of(row, "environment_id"),
           .environment =
               text_of(transaction.row("SELECT name FROM environments WHERE id = ?1", {row["environment_id"]}), "name"),
-          .patterns = texts_of(row, "asset_scope")};
+          .patterns = texts_of(row, "asset_scope"),
+          .task_id = text_or(row, "task_id")};
 }
 
 Json issue_token(Transaction& transaction, const std::string& issuer_id, std::string_view principal,
@@ -152,6 +153,18 @@ Json mint_task_token(Transaction& transaction, const Credential& minter, const S
          {"asset_scope", patterns},
          {"expires_at", minted["expires_at"]}});
   return minted;
+}
+
+std::string mint_attempt_token(Transaction& transaction, const Caller& caller, const Scope& environment,
+                               const std::string& task_id, const std::vector<std::string>& tables, Seconds life) {
+  const Json minted = add_token(transaction, require_principal(transaction, caller.name), "task",
+                                {{"environment_id", environment.environment_id},
+                                 {"asset_scope", tables},
+                                 {"task_id", task_id},
+                                 {"expires_at", iso_in(life + std::chrono::minutes(1))}});
+  audit(transaction, "TASK_TOKEN_MINTED", caller.id, environment,
+        {{"key_id", minted["key_id"]}, {"principal", caller.name}, {"asset_scope", tables}, {"task_id", task_id}});
+  return text_of(minted, "token");
 }
 
 void revoke_task_token(Transaction& transaction, const Caller& caller, const std::string& key_id) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "access/rights.h"
+#include "base/clock.h"
 
 namespace lochan::access {
 
@@ -29,6 +30,9 @@ void revoke_token(Transaction& transaction, const Caller& caller, std::string_vi
 // `request` is {principal, asset_scope, ttl_seconds}.
 Json mint_task_token(Transaction& transaction, const Credential& minter, const Scope& environment, const Json& request,
                      std::int64_t seconds_max);
+// Reads these tables as the caller. Delete its row when the attempt ends.
+std::string mint_attempt_token(Transaction& transaction, const Caller& caller, const Scope& environment,
+                               const std::string& task_id, const std::vector<std::string>& tables, Seconds life);
 void revoke_task_token(Transaction& transaction, const Caller& caller, const std::string& key_id);
 
 struct TokenParts {

@@ -1,3 +1,3 @@
-lochan_library(base LINKS crypto utf8proc Threads::Threads)
+lochan_library(base LINKS crypto utf8proc Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS LOCHAN_VERSION="${PROJECT_VERSION}"
                                                    SKIP_PRECOMPILE_HEADERS ON)

@@ -138,6 +138,24 @@ void read_worker(Settings& s) {
   s.scheduler_interval = time_setting("RUN__SCHEDULER_INTERVAL_SECONDS", s.scheduler_interval);
 }
 
+void read_programs(Settings& s) {
+  TaskLimits& tasks = s.tasks;
+  tasks.memory_bytes = size_setting("RUN__TASK_MEMORY_LIMIT").value_or(machine_memory_bytes() / 2);
+  tasks.kill_grace = time_setting("RUN__KILL_GRACE", tasks.kill_grace);
+  tasks.sandbox = choice_setting("RUN__SANDBOX", {"auto", "required", "off"});
+  if (const auto folder = setting("RUN__VENV_DIR")) tasks.environments_folder = std::filesystem::absolute(*folder);
+  tasks.environments_max = small_setting("RUN__VENV_KEEP", 1, 10'000, tasks.environments_max);
+  tasks.environments_bytes_max = size_setting("RUN__VENV_MAX_BYTES").value_or(tasks.environments_bytes_max);
+  tasks.environment_build_timeout = time_setting("RUN__VENV_BUILD_TIMEOUT", tasks.environment_build_timeout);
+  tasks.spark_submit = setting("RUN__SPARK_SUBMIT").value_or(tasks.spark_submit);
+
+  ArtifactLimits& artifacts = s.artifacts;
+  artifacts.file_bytes_max = size_setting("ARTIFACTS__MAX_FILE_BYTES").value_or(artifacts.file_bytes_max);
+  artifacts.bytes_max = size_setting("ARTIFACTS__MAX_BYTES").value_or(artifacts.bytes_max);
+  artifacts.files_max = count_setting("ARTIFACTS__MAX_FILES", 1, 100'000).value_or(artifacts.files_max);
+  artifacts.upload_life = time_setting("ARTIFACTS__UPLOAD_TTL_SECONDS", artifacts.upload_life);
+}
+
 void read_history(Settings& s) {
   constexpr int days_max = 36'500;
   s.result_life = time_setting("HISTORY__RESULT_SECONDS", s.result_life);
@@ -208,6 +226,7 @@ Settings Settings::from_variables(Role role) {
   read_care(s);
   read_governance(s);
   read_worker(s);
+  read_programs(s);
   read_history(s);
   read_outward(s);
   read_logging(s, role == Role::service);

@@ -11,6 +11,25 @@
 
 namespace lochan {
 
+struct ArtifactLimits {
+  std::int64_t file_bytes_max = std::int64_t{2} << 30U;
+  std::int64_t bytes_max = std::int64_t{10} << 30U;
+  std::int64_t files_max = 10'000;
+  Seconds upload_life{3600};
+};
+
+// Of the programs that tasks run.
+struct TaskLimits {
+  std::int64_t memory_bytes = 0;
+  Seconds kill_grace{10};
+  std::string sandbox = "auto";               // Or "required" or "off".
+  std::filesystem::path environments_folder;  // Empty: in the user's cache.
+  int environments_max = 10;
+  std::int64_t environments_bytes_max = std::int64_t{5} << 30U;
+  Seconds environment_build_timeout{600};
+  std::string spark_submit = "spark-submit";
+};
+
 // What an operator sets through LOCHAN_* variables; docs/settings.md describes each.
 struct Settings {
   enum class Role : std::uint8_t { local, service };  // A few defaults differ.
@@ -43,6 +62,8 @@ struct Settings {
   Seconds lease{60};
   Seconds renew{20};
   int retries_max = 5;
+  TaskLimits tasks;
+  ArtifactLimits artifacts;
   int undo_days = 7;
   int expiry_warning_days = 7;
   int expiries_per_sweep_max = 100;

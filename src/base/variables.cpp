@@ -31,6 +31,8 @@ std::filesystem::path home_folder() {
 }
 
 std::filesystem::path config_home() { return xdg_folder("XDG_CONFIG_HOME", ".config"); }
+std::filesystem::path cache_home() { return xdg_folder("XDG_CACHE_HOME", ".cache"); }
+
 std::filesystem::path data_home() { return xdg_folder("XDG_DATA_HOME", ".local/share"); }
 
 }  // namespace lochan

@@ -15,6 +15,7 @@ std::optional<std::string> setting(std::string_view name);
 
 std::filesystem::path home_folder();
 std::filesystem::path config_home();  // $XDG_CONFIG_HOME or its default.
-std::filesystem::path data_home();    // $XDG_DATA_HOME or its default.
+std::filesystem::path cache_home();
+std::filesystem::path data_home();  // $XDG_DATA_HOME or its default.
 
 }  // namespace lochan

@@ -15,7 +15,9 @@ struct Environment {
   std::string storage_root;  // With no slash at the end.
 
   static Environment of(const Json& row);
-  [[nodiscard]] std::string managed_folder() const { return storage_root + "/managed"; }  // All that we may delete.
+  // We delete files only in these two.
+  [[nodiscard]] std::string managed_folder() const { return storage_root + "/managed"; }
+  [[nodiscard]] std::string artifacts_folder() const { return storage_root + "/artifacts"; }
   [[nodiscard]] access::Scope scope() const { return {.environment_id = id, .environment = name}; }
 };
 

@@ -52,13 +52,14 @@ void record_write(Transaction& transaction, const Actor& actor, const TableCommi
   const auto& [target, change] = commit;
   const Json& snapshot_id = field(version.columns, "snapshot_id");
   if (target.is_maintenance || !version.columns.contains("last_write_at")) return;
+  record_lineage(transaction, actor, commit, version);
+  if (change.contains("artifact")) return;
   actor.audit(transaction, "TABLE_WRITE", target.name,
               {{"table_id", version.id},
                {"snapshot_id", snapshot_id},
                {"written_by", target.written_by},
                {"operation", field(change, "operation")},
                {"watermark", field(change, "watermark")}});
-  record_lineage(transaction, actor, commit, version);
 }
 
 void publish(Transaction& transaction, const Actor& actor, const TableCommit& commit,

@@ -41,7 +41,8 @@ struct TableCommit {
 // The one path by which tables and views change. `change` is one of
 //   {table_id, requirements, updates, state, sources}, with requirements and updates as in the Iceberg REST spec,
 //   {view: {sql, columns, reads}, sources},
-//   {foreign_view: id, requirements, updates}, for an Iceberg view, and
+//   {foreign_view: id, requirements, updates}, for an Iceberg view,
+//   {artifact: {table_id, files, is_directory}}, which commit_upload makes, and
 //   {external: {files, schema}},
 // where `sources` lists {id, snapshot_id, content_version} of the tables read, and an `outline` may come too. The new
 // metadata is flushed first; then the pointer, the audit event, the lineage and whatever `also` does change in one

@@ -59,6 +59,7 @@ Json draft_policy(Transaction& transaction, const Actor& actor, PolicyKind kind,
   access::required_subject_id(transaction, request);
   const Table table =
       require_table(transaction, actor, text_of(request, "namespace") + '.' + text_of(request, "table"));
+  refuse_artifact(table);
   if (table.is_view()) {
     throw Error(ErrorKind::invalid, std::format("{} is a view, and a view takes no policy.", table.name.dotted()),
                 "Put it on the tables beneath, whose policies hold through every view.");

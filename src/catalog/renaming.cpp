@@ -14,6 +14,7 @@ namespace lochan::catalog {
 using access::Action;
 
 void give_name(Transaction& transaction, const Actor& actor, const Table& table, const TableName& name) {
+  refuse_artifact(table);
   check_table_name(name);
   actor.caller.require(Action::create_table, actor.table_scope(name));
   // Other grants hold in another namespace, and might let the actor read it there.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include "base/ids.h"
 #include "base/text.h"
+#include "catalog/artifacts.h"
 #include "catalog/commits.h"
 #include "catalog/descriptions.h"
 #include "catalog/lineage.h"
@@ -61,7 +62,8 @@ std::string checked_metadata(const iceberg::TableMetadata& table, const Json& ch
 }
 
 Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const std::string& name, const Json& context,
-                 bool with_history) {
+                 const Json& request) {
+  const bool with_history = flag_of(request, "history");
   const Table table = require_table(transaction, actor, name);
   Json relation = outline(table);
   relation["policy"] = policy_for(transaction, actor.caller, table.id);
@@ -74,6 +76,11 @@ Json read_access(Lake& lake, Transaction& transaction, const Actor& actor, const
     return relation;
   }
   check_readable(table, context);
+  if (table.is_artifact() && flag_of(request, "artifacts")) {
+    relation["artifact"] = locate_artifact_files(transaction, table);
+    return relation;
+  }
+  refuse_artifact(table);
   if (table.is_foreign_view()) {
     throw Error(ErrorKind::invalid, std::format("The view {} is written in another engine's SQL.", table.name.dotted()),
                 "Query it with that engine, or make a view here with `lochan sql --into NAME --mode view`.");
@@ -140,6 +147,7 @@ Json care_state(Lake& lake, Transaction& transaction, const Actor& actor, const 
 Json listing(Transaction& transaction, const Actor& actor) {
   Json relations = Json::array();
   for (const Table& table : readable_tables(transaction, actor, {})) {
+    if (table.is_artifact()) continue;
     Json& relation = relations.emplace_back(outline(table));
     // information_schema shows a view's SQL, which would name the hidden table.
     if (hides_beneath(transaction, actor, table, false)) relation["view_sql"] = "SELECT 'hidden'";
@@ -167,7 +175,7 @@ Json resolve(Lake& lake, Transaction& transaction, const Actor& actor, const Jso
       throw Error(ErrorKind::invalid, std::format("A query may read at most {} tables and views.", relations_max));
     }
     try {
-      relation = read_access(lake, transaction, actor, name, context, flag_of(request, "history"));
+      relation = read_access(lake, transaction, actor, name, context, request);
       for (std::string& beneath : texts_of(relation, "view_reads")) wanted.push_back(std::move(beneath));
     } catch (const Error& error) {
       relation = {{"error", protocol::error_to_json(error)}};

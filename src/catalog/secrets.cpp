@@ -13,9 +13,9 @@ namespace {
 constexpr std::size_t name_bytes_max = 255;
 
 constexpr std::string_view secret_columns =
-    "s.id, s.name, sealed, s.created_by, s.created_at, use, use_target, url AS use_target_url, revoked_at "
-    "FROM secrets AS s LEFT JOIN repositories AS r ON use = 'repository' AND r.name = use_target WHERE environment_id "
-    "= ?1";
+    "s.id, s.name, sealed, s.created_by, s.created_at, use, use_target, coalesce(r.url, i.url) AS use_target_url, "
+    "revoked_at FROM secrets AS s LEFT JOIN repositories AS r ON use = 'repository' AND r.name = use_target "
+    "LEFT JOIN package_indexes AS i ON use = 'package_index' AND i.name = use_target WHERE environment_id = ?1";
 
 Json shown(const Actor& actor, const Json& row) {
   Json secret = pick(row, {"id", "name", "created_by", "created_at", "use", "use_target", "use_target_url"});
@@ -100,8 +100,10 @@ Json bind_secret(Transaction& transaction, const Actor& actor, const std::string
     throw Error(ErrorKind::invalid, "A secret's use is environment, connection, repository or package_index.");
   }
   const std::string target = use == "environment" || use == "connection" ? "" : text_of(request, "use_target");
-  if (use == "package_index")
-    throw Error(ErrorKind::not_found, std::format("There is no package index {}.", excerpt(target)));
+  if (use == "package_index" && transaction.row("SELECT id FROM package_indexes WHERE name = ?1", {target}).is_null()) {
+    throw Error(ErrorKind::not_found, std::format("There is no package index {}.", excerpt(target)),
+                "Register it with `lochan index add` first.");
+  }
   if (use == "repository" && transaction.row("SELECT id FROM repositories WHERE name = ?1", {target}).is_null()) {
     throw Error(ErrorKind::not_found, std::format("There is no repository {}.", excerpt(target)),
                 "Register it with `lochan repo add` first.");
@@ -134,16 +136,35 @@ Json open_connection_secret(Transaction& transaction, const Environment& environ
   return parse_json(key.open(row["sealed"], binding_of(owner, row)));
 }
 
-Json open_repository_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
-                            const std::string& name, const std::string& repository) {
+Json open_bound_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
+                       const std::string& name, std::string_view use, const std::string& target) {
   const Actor owner{.environment = environment};
   const Json row = require_secret(transaction, owner, name);
-  if (text_or(row, "use") != "repository" || text_or(row, "use_target") != repository) {
-    throw Error(ErrorKind::conflict,
-                std::format("The secret '{}' is not bound to the repository '{}'.", name, repository),
-                std::format("Bind it with `lochan secret bind {} --repository {}`.", name, repository));
+  if (text_or(row, "use") != use || text_or(row, "use_target") != target) {
+    const char* noun = use == "repository" ? "repository" : "index";
+    throw Error(ErrorKind::conflict, std::format("The secret '{}' is not bound to the {} '{}'.", name, noun, target),
+                std::format("Bind it with `lochan secret bind {} --{} {}`.", name, noun, target));
   }
   return parse_json(key.open(row["sealed"], binding_of(owner, row)));
+}
+
+void approve_secrets(Transaction& transaction, const access::Caller& caller, std::string_view use, const Json& target) {
+  for (const Json& row : transaction.rows(
+           "SELECT e.id, e.name, storage_root, storage_secret_ref, s.name AS secret, use FROM secrets AS s "
+           "JOIN environments AS e ON e.id = environment_id WHERE revoked_at IS NULL AND deleted_at IS NULL "
+           "AND ((use = ?3 AND use_target = ?1) OR (use IS NULL AND s.name = ?2))",
+           {target["name"], target["credential_secret"], use})) {
+    const Actor actor{.caller = caller, .environment = Environment::of(row)};
+    caller.require(access::Action::manage_secret, actor.scope());
+    if (row["secret"] == row["storage_secret_ref"]) {
+      throw Error(
+          ErrorKind::conflict,
+          std::format("The secret '{}' opens the storage of '{}'.", text_of(row, "secret"), actor.environment.name),
+          std::format("Give '{}' a secret of its own.", text_of(target, "name")));
+    }
+    if (row["use"].is_null())
+      bind_secret(transaction, actor, text_of(row, "secret"), {{"use", use}, {"use_target", target["name"]}});
+  }
 }
 
 bool has_environment_secret(Transaction& transaction, const Environment& environment, const std::string& name) {

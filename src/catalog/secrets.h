@@ -21,9 +21,12 @@ Json open_environment_secret(Transaction& transaction, const Environment& enviro
 // The same for a source database, to which it must be bound.
 Json open_connection_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
                             const std::string& name);
-// The same for the repository to which it is bound.
-Json open_repository_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
-                            const std::string& name, const std::string& repository);
+// The same for the repository or package index to which it is bound.
+Json open_bound_secret(Transaction& transaction, const Environment& environment, const access::MasterKey& key,
+                       const std::string& name, std::string_view use, const std::string& target);
+// Binds the unbound secrets that a repository or package index names. Whoever decides where secrets are sent must be
+// allowed to manage them, in every environment that has one.
+void approve_secrets(Transaction& transaction, const access::Caller& caller, std::string_view use, const Json& target);
 // Whether there is one of that name for the environment's own use.
 bool has_environment_secret(Transaction& transaction, const Environment& environment, const std::string& name);
 

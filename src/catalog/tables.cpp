@@ -32,6 +32,8 @@ Json summary(Transaction& transaction, const Actor& actor, const Table& table) {
 }
 
 Json state_message(const Table& table) {
+  if (table.is_artifact())
+    return std::format("It is an artifact. See `lochan artifact versions list {}`.", table.name.dotted());
   if (table.state() == table_state::not_published) {
     return "Its first build failed a check, so it cannot be read until a run passes. See `lochan check list`.";
   }
@@ -162,7 +164,14 @@ std::vector<Table> readable_tables(Transaction& transaction, const Actor& actor,
   return tables;
 }
 
+void refuse_artifact(const Table& table) {
+  if (!table.is_artifact()) return;
+  throw Error(ErrorKind::invalid, std::format("{} is an artifact, which holds files and no rows.", table.name.dotted()),
+              "See `lochan artifact --help`.");
+}
+
 void require_managed(const Table& table) {
+  refuse_artifact(table);
   if (table.is_managed()) return;
   throw Error(ErrorKind::invalid, std::format("{} is {}, and this is only for tables that Lochan stores.",
                                               table.name.dotted(), table.is_view() ? "a view" : "an external table"));

@@ -26,6 +26,7 @@ struct Table {
   static Table of(Json row);
   [[nodiscard]] bool is_view() const { return text_of(row, "kind") == "VIEW"; }
   [[nodiscard]] bool is_managed() const { return text_of(row, "kind") == "TABLE"; }
+  [[nodiscard]] bool is_artifact() const { return text_of(row, "kind") == "ARTIFACT"; }
   // A view that another engine keeps here, through the Iceberg REST catalog.
   [[nodiscard]] bool is_foreign_view() const { return is_view() && !field(row, "metadata_location").is_null(); }
   [[nodiscard]] const std::string& state() const { return text_of(row, "state"); }
@@ -62,6 +63,9 @@ std::vector<Table> readable_tables(Transaction& transaction, const Actor& actor,
 
 // Throws `invalid` for a view or an external table.
 void require_managed(const Table& table);
+
+// Throws `invalid` for an artifact.
+void refuse_artifact(const Table& table);
 
 Json show_table(Transaction& transaction, const Actor& actor, const Table& table);
 Json list_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path);

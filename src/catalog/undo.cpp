@@ -28,16 +28,6 @@ void remove_folder(Lake& lake, const std::string& folder) {
   }
 }
 
-void purge_table(Lake& lake, const Environment& environment, const Table& table) {
-  const std::string location = text_or(table.row, "location");
-  if (storage::is_below(location, environment.managed_folder())) remove_folder(lake, location);
-  lake.metastore.write([&](Transaction& transaction) {
-    forget_table(transaction, table.id);
-    Actor{.environment = environment, .is_care = true}.audit(transaction, "TABLE_PURGED", table.name,
-                                                             {{"table_id", table.id}});
-  });
-}
-
 void purge_in(Lake& lake, const Json& row) {
   const Environment environment = Environment::of(row);
   const bool goes_whole = !row["deleted_at"].is_null() && !is_restorable(row);
@@ -68,9 +58,21 @@ void purge_in(Lake& lake, const Json& row) {
 
 }  // namespace
 
+void purge_table(Lake& lake, const Environment& environment, const Table& table) {
+  const std::string location = text_or(table.row, "location");
+  if (storage::is_below(location, table.is_artifact() ? environment.artifacts_folder() : environment.managed_folder()))
+    remove_folder(lake, location);
+  lake.metastore.write([&](Transaction& transaction) {
+    forget_table(transaction, table.id);
+    Actor{.environment = environment, .is_care = true}.audit(transaction, "TABLE_PURGED", table.name,
+                                                             {{"table_id", table.id}});
+  });
+}
+
 void drop_table(Transaction& transaction, const Actor& actor, std::string_view dotted_name, int undo_days) {
   const auto table = find_table(transaction, actor.environment, dotted_name);
   if (!table) throw table_not_found(transaction, actor, dotted_name);
+  refuse_artifact(*table);
   admit_write(transaction, actor, "drop_table", table->name);
   const std::string purge_after = iso_in(std::chrono::days(undo_days));
   transaction.update("tables", table->id, {{"dropped_at", iso_now()}, {"purge_after", purge_after}});
@@ -128,7 +130,8 @@ Json undrop_table(Transaction& transaction, const Actor& actor, const TableName&
 void forget_table(Transaction& transaction, const std::string& table_id) {
   transaction.execute("DELETE FROM tables WHERE id = ?1", {table_id});
   transaction.execute("DELETE FROM lineage WHERE target_id = ?1", {table_id});
-  for (const char* attached : {"retired_snapshots", "table_reads", "search_texts", "writes"}) {
+  for (const char* attached : {"retired_snapshots", "table_reads", "search_texts", "writes", "artifact_versions",
+                               "artifact_files", "artifact_blobs"}) {
     transaction.execute(std::format("DELETE FROM {} WHERE table_id = ?1", attached), {table_id});
   }
   for (const char* attached : {"grants", "policies"}) {

@@ -11,6 +11,8 @@ void drop_table(Transaction& transaction, const Actor& actor, std::string_view d
 Json list_dropped_tables(Transaction& transaction, const Actor& actor, std::string_view namespace_path);
 // The one dropped last. `new_name` may be empty, bare or dotted.
 Json undrop_table(Transaction& transaction, const Actor& actor, const TableName& name, const std::string& new_name);
+// Removes a dropped table's files, and then its row.
+void purge_table(Lake& lake, const Environment& environment, const Table& table);
 // Removes a dropped table's row, with its grants and policies, and leaves its files alone.
 void forget_table(Transaction& transaction, const std::string& table_id);
 

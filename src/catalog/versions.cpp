@@ -13,6 +13,7 @@
 #include "iceberg/history.h"
 #include "iceberg/layout.h"
 #include "iceberg/view.h"
+#include "protocol/artifact_manifest.h"
 
 namespace lochan::catalog {
 namespace {
@@ -58,6 +59,32 @@ Version new_external_table(const Json& external) {
                       {"location", files["folder"]},
                       {"external_files", files},
                       {"columns", external["schema"]}}};
+}
+
+// The manifest is stored too, so that the files can be named without the metastore.
+Version next_artifact(Lake& lake, const Actor& actor, const TableCommit& commit, const std::optional<Table>& current) {
+  const auto manifest = protocol::ArtifactManifest::from_json(commit.change["artifact"]);
+  Version version{.id = text_of(commit.change["artifact"], "table_id"), .changes_rows = true};
+  if (current && current->id != version.id) {
+    throw Error(ErrorKind::conflict, std::format("{} was created anew meanwhile.", current->name.dotted()),
+                "Upload it again.");
+  }
+  const Json number = lake.metastore.read([&](Transaction& transaction) {
+    return transaction.row("SELECT coalesce(max(version), 0) + 1 AS next FROM artifact_versions WHERE table_id = ?1",
+                           {version.id})["next"];
+  });
+  const std::string location = actor.environment.artifacts_folder() + '/' + version.id;
+  version.written_file = std::format("{}/manifests/{}-{}.json", location, dump_json(number), new_id());
+  version.columns = {{"kind", "ARTIFACT"},
+                     {"location", location},
+                     {"metadata_location", version.written_file},
+                     {"columns", Json::array()},
+                     {"snapshot_id", number},
+                     {"size_bytes", manifest.size_bytes()},
+                     {"file_count", manifest.files.size()},
+                     {"last_write_at", iso_now()}};
+  lake.store.write(version.written_file, dump_json(manifest.to_json()));
+  return version;
 }
 
 void note_what_leaves(Version& version, const Actor& actor, const iceberg::TableMetadata& base,
@@ -170,6 +197,10 @@ Version next_version(Lake& lake, const Actor& actor, const TableCommit& commit, 
     require(!current);
     return new_external_table(change["external"]);
   }
+  if (change.contains("artifact")) {
+    require(!current || current->is_artifact());
+    return next_artifact(lake, actor, commit, current);
+  }
   if (change.contains("view")) {
     require(!current || (current->is_view() && !current->is_foreign_view()));
     return next_view(current, change["view"]);
@@ -199,7 +230,8 @@ void insert_table(Transaction& transaction, const Actor& actor, const TableName&
                   {"created_at", iso_now()}};
   columns.update(version.columns);
   transaction.insert("tables", columns);
-  actor.audit(transaction, "TABLE_CREATED", name, {{"table_id", version.id}, {"kind", columns["kind"]}});
+  actor.audit(transaction, columns["kind"] == "ARTIFACT" ? "ARTIFACT_CREATED" : "TABLE_CREATED", name,
+              {{"table_id", version.id}, {"kind", columns["kind"]}});
 }
 
 }  // namespace lochan::catalog

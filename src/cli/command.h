@@ -106,6 +106,8 @@ Commands deploy_commands();
 Commands run_commands();
 Commands job_commands();
 Commands data_commands();
+Commands artifact_commands();
+Commands program_commands();
 Commands lineage_commands();
 Commands operation_commands();
 Commands bundle_commands();

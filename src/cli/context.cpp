@@ -125,9 +125,9 @@ std::string Context::repository() const {
                     std::format("Run `{} REPO`, or run it in the project's folder.", full_name(*arguments.command)));
 }
 
-TableName Context::table() const {
+TableName Context::table(std::string_view argument) const {
   try {
-    return TableName::parse(text("table"));
+    return TableName::parse(text(argument));
   } catch (const Error& error) {
     throw Failure(Exit::usage, error);
   }
@@ -136,9 +136,10 @@ TableName Context::table() const {
 std::string Context::path(std::string_view route) {
   if (route.starts_with('/')) return filled(*this, route, segment);
   std::string start = "/environments/" + segment(environment());
-  if (route.starts_with('T')) {
-    const TableName named = table();
-    start += std::format("/namespaces/{}/tables/{}", segment(named.namespace_path), segment(named.name));
+  if (route.starts_with('T') || route.starts_with('A')) {
+    const TableName named = table(route.starts_with('T') ? "table" : "name");
+    start += std::format("/namespaces/{}/{}/{}", segment(named.namespace_path),
+                         route.starts_with('T') ? "tables" : "artifacts", segment(named.name));
   }
   return start + filled(*this, route.substr(1), segment);
 }

@@ -44,10 +44,10 @@ class Context {
   const Credentials& credentials();
   std::string environment();
   [[nodiscard]] std::string repository() const;
-  [[nodiscard]] TableName table() const;  // The argument "table".
+  [[nodiscard]] TableName table(std::string_view argument = "table") const;
 
   // A route in the notation of docs/api.md, made concrete: a leading E is the environment, T is the table in the
-  // argument "table", and {x} is the argument x.
+  // argument "table", A the artifact in "name", and {x} is the argument x.
   std::string path(std::string_view route);
 
   // The target is a path below /api/v1. Errors leave as a Failure.

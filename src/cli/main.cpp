@@ -1,3 +1,7 @@
+#include "base/process.h"
 #include "cli/program.h"
 
-int main(int argc, char** argv) { return lochan::cli::run_program(lochan::cli::take_words({argv + 1, argv + argc})); }
+int main(int argc, char** argv) {
+  if (argc > 1 && argv[1] == lochan::supervise_word) return lochan::supervise({argv + 2, argv + argc});
+  return lochan::cli::run_program(lochan::cli::take_words({argv + 1, argv + argc}));
+}

@@ -67,7 +67,7 @@ class Refresh::Work {
     }
 
     CaughtUp outcome{.replaces_rows = !upkeep_.rewrites_for.empty()};
-    const refresh::ChangesByTable tables = changes_since(read);
+    const refresh::ChangesByTable tables = changes_since(read, weighs_cost);
     std::int64_t largest = 0;
     for (const auto& [entry, changes] : tables) {
       outcome.input_changes += changes.added_rows + changes.removed_rows;
@@ -160,12 +160,12 @@ class Refresh::Work {
     return replaced[upkeep_.plan];
   }
 
-  [[nodiscard]] refresh::ChangesByTable changes_since(const SnapshotsRead& read) const {
+  [[nodiscard]] refresh::ChangesByTable changes_since(const SnapshotsRead& read, bool weighs_cost) const {
     refresh::ChangesByTable tables;
     for (const Plan& step : refresh::steps_of(upkeep_.plan)) {
       if (step->kind != refresh::Kind::scan || tables.contains(step->table)) continue;
       const Relation& table = bench_.session.namespaces->relation_of(*step->table);
-      tables.try_emplace(step->table, bench_, table, read.at(table.name.key()));
+      tables.try_emplace(step->table, bench_, table, read.at(table.name.key()), weighs_cost);
     }
     return tables;
   }

@@ -187,6 +187,25 @@ std::int64_t store_result(Session& session, Rows& rows, const std::string& uri, 
   });
 }
 
+void write_arrow_file(Session& session, Rows& rows, const std::string& uri) {
+  SessionState& state = session.state();
+  state.guard([&] {
+    PortableRows portable(state, Chunks::of(rows));
+    const auto output = state.engine.store.create(uri, storage::Durability::scratch);
+    encode_arrow(state, portable, *output);
+    output->finish();
+  });
+}
+
+std::optional<std::string> first_text(Session& session, std::string_view sql) {
+  const auto rows = session.query(sql);
+  return session.state().guard([&]() -> std::optional<std::string> {
+    const auto chunk = Chunks::of(*rows).next();
+    if (!chunk || chunk->GetValue(0, 0).IsNull()) return std::nullopt;
+    return chunk->GetValue(0, 0).ToString();
+  });
+}
+
 void encode_result(Session& session, const std::string& stored_uri, const protocol::ResultRequest& request,
                    const std::string& target_uri) {
   SessionState& state = session.state();

@@ -18,6 +18,11 @@ struct ResultLimits {
 // Returns the number of rows. Past a limit it throws `too_large` and stores nothing.
 std::int64_t store_result(Session& session, Rows& rows, const std::string& uri, const ResultLimits& limits);
 
+// An Arrow IPC file of the rows, for a program on this machine.
+void write_arrow_file(Session& session, Rows& rows, const std::string& uri);
+// The query's first value as text, unless it is NULL.
+std::optional<std::string> first_text(Session& session, std::string_view sql);
+
 void encode_result(Session& session, const std::string& stored_uri, const protocol::ResultRequest& request,
                    const std::string& target_uri);
 

@@ -297,7 +297,39 @@ CREATE INDEX jobs_watching ON jobs (seen_version) WHERE seen_version IS NOT NULL
 CREATE INDEX jobs_by_freshness ON jobs (fresh_due_at) WHERE fresh_due_at IS NOT NULL;
 )sql";
 
-constexpr std::array scripts_in_order{foundation, care_and_undo, teams, refresh_and_lineage};
+constexpr std::string_view programs_and_artifacts = R"sql(
+CREATE TABLE package_indexes (
+  id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, url TEXT NOT NULL, credential_secret TEXT, created_by TEXT NOT NULL,
+  created_at TEXT NOT NULL, updated_at TEXT NOT NULL);
+-- A token with a task lasts for one attempt of that.
+ALTER TABLE tokens ADD COLUMN task_id TEXT;
+CREATE INDEX tokens_by_task ON tokens (task_id) WHERE task_id IS NOT NULL;
+ALTER TABLE environments ADD COLUMN spark JSON;
+-- The Iceberg metadata of the table that a Spark task writes.
+ALTER TABLE work ADD COLUMN staging TEXT;
+
+-- An upload that commits becomes the version with the same id. Either holds its `artifact_files`.
+CREATE TABLE artifact_uploads (
+  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, environment_id TEXT NOT NULL, table_id TEXT NOT NULL,
+  key TEXT NOT NULL, artifact TEXT NOT NULL, principal_id TEXT NOT NULL, task_id TEXT, is_directory BOOLEAN NOT NULL,
+  manifest_sha256 TEXT NOT NULL, created_at TEXT NOT NULL, expires_at TEXT NOT NULL);
+CREATE TABLE artifact_versions (
+  id TEXT PRIMARY KEY, table_id TEXT NOT NULL, version BIGINT NOT NULL, manifest_sha256 TEXT NOT NULL,
+  manifest_location TEXT NOT NULL, size_bytes BIGINT NOT NULL, file_count BIGINT NOT NULL, files_sent BIGINT NOT NULL,
+  is_directory BOOLEAN NOT NULL, run_id TEXT, task_run_id TEXT, project_version_id TEXT, commit_sha TEXT,
+  created_by TEXT NOT NULL, created_at TEXT NOT NULL, deleted_at TEXT, deleted_by TEXT, UNIQUE (table_id, version));
+CREATE TABLE artifact_files (
+  holder_id TEXT NOT NULL, table_id TEXT NOT NULL, path TEXT NOT NULL, size BIGINT NOT NULL, sha256 TEXT NOT NULL,
+  PRIMARY KEY (holder_id, path));
+CREATE INDEX artifact_files_by_digest ON artifact_files (table_id, sha256, holder_id);
+-- `state` is writing, stored or released.
+CREATE TABLE artifact_blobs (
+  location TEXT PRIMARY KEY, environment_id TEXT NOT NULL, table_id TEXT NOT NULL, sha256 TEXT NOT NULL,
+  size BIGINT NOT NULL, upload_id TEXT, state TEXT NOT NULL);
+CREATE INDEX artifact_blobs_by_digest ON artifact_blobs (table_id, sha256);
+)sql";
+
+constexpr std::array scripts_in_order{foundation, care_and_undo, teams, refresh_and_lineage, programs_and_artifacts};
 
 }  // namespace
 

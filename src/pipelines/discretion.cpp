@@ -16,7 +16,7 @@ std::size_t erase_items(Json& list, const Test& is_hidden) {
 void redact_source(Sight& sight, Json& source) {
   const auto is_hidden = [&](const Json& table) { return !sight.reads(table.get<std::string>()); };
   if (source.contains("depends_on")) erase_items(source["depends_on"], is_hidden);
-  if (erase_items(source["reads"], is_hidden) > 0) source["sql"] = nullptr;
+  if (erase_items(source["reads"], is_hidden) > 0) source.update({{"sql", nullptr}, {"python", nullptr}});
 }
 
 }  // namespace

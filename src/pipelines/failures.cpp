@@ -19,6 +19,9 @@ Json usual_failure(ErrorKind kind) {
     case ErrorKind::already_exists:
     case ErrorKind::conflict:
       return failure("build_failed", "The table cannot be built as it stands.", "See the task's error.");
+    case ErrorKind::unauthenticated:
+      return failure("secret_refused", "A package index's credential is missing or was rejected.",
+                     "Mend its secret, and run again.");
     case ErrorKind::denied:
       return failure("permission_denied", "The run's principal lacks a right.", "Ask an administrator to grant it.");
     case ErrorKind::not_found:
@@ -43,8 +46,13 @@ Json usual_failure(ErrorKind kind) {
 
 }  // namespace
 
-Json failure_of(const Error& error) {
+Json failure_of(const Error& error, std::string_view code) {
   Json described = usual_failure(error.kind());
+  if (code == "build_failed")
+    described = failure(code, "The asset's code or its environment failed.",
+                        "See the task's log, mend the cause and run again.");
+  if (code == "code_changed") described = failure(code, "The deployed code is missing or damaged.", "Deploy again.");
+  if (code == "no_runtime") described = failure(code, "Its worker cannot run such a task.", "See the task's error.");
   if (!error.hint().empty() && described["code"] != "upstream_missing") described["next_step"] = error.hint();
   return described;
 }

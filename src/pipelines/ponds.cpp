@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <format>
 
+#include <filesystem>
 #include "base/text.h"
+#include "catalog/artifacts.h"
 
 namespace lochan::pipelines {
 namespace {
@@ -14,14 +16,16 @@ struct PondTable {
   std::string bare;  // The same, without its namespace.
 };
 
-std::vector<PondTable> published_tables(Transaction& transaction, const catalog::Actor& actor, const Pond& pond) {
+std::vector<PondTable> published_tables(Transaction& transaction, const catalog::Actor& actor, const Pond& pond,
+                                        Output output = Output::table) {
   catalog::Sight sight(transaction, actor);
   std::vector<PondTable> tables;
   for (const std::string& name : sight.readable_among(transaction.texts(
            "SELECT namespace || '.' || name FROM producers AS p JOIN tables AS t ON t.environment_id = "
            "p.environment_id AND "
-           "key = table_key WHERE p.environment_id = ?1 AND repository = ?2 AND dropped_at IS NULL ORDER BY key",
-           {actor.environment.id, pond.line.name()}))) {
+           "key = table_key WHERE p.environment_id = ?1 AND repository = ?2 AND dropped_at IS NULL AND (kind = "
+           "'ARTIFACT') = ?3 ORDER BY key",
+           {actor.environment.id, pond.line.name(), output == Output::object}))) {
     const std::string key = to_lower(name.substr(0, name.size() - pond.line.table_suffix().size()));
     tables.push_back({.name = name, .key = key, .bare = key.substr(key.rfind('.') + 1)});
   }
@@ -78,14 +82,14 @@ Pond require_pond(Transaction& transaction, const catalog::Environment& environm
 }
 
 std::string require_pond_table(Transaction& transaction, const catalog::Actor& actor, const Pond& pond,
-                               const std::string& name) {
+                               const std::string& name, Output output) {
   constexpr std::size_t names_max = 50;
   const std::string wanted = to_lower(name);
   const std::string suffix = pond.line.table_suffix();
   std::vector<std::string> all;
   std::vector<std::string> matches;
   std::vector<std::string> suffixed;
-  for (const PondTable& table : published_tables(transaction, actor, pond)) {
+  for (const PondTable& table : published_tables(transaction, actor, pond, output)) {
     if (all.size() <= names_max) all.push_back(all.size() < names_max ? table.name : "…");
     if (wanted == table.key || wanted == table.bare) matches.push_back(table.name);
     if (wanted == table.key + suffix || wanted == table.bare + suffix) suffixed.push_back(table.name);
@@ -96,9 +100,27 @@ std::string require_pond_table(Transaction& transaction, const catalog::Actor& a
     throw Error(ErrorKind::invalid, std::format("{} could mean {}.", excerpt(name), join(matches, " or ")),
                 "Name it with its namespace.");
   }
-  throw Error(ErrorKind::not_found, std::format("{} has no table {}.", pond.id(), excerpt(name)),
+  const char* noun = output == Output::object ? "object" : "table";
+  throw Error(ErrorKind::not_found, std::format("{} has no {} {}.", pond.id(), noun, excerpt(name)),
               all.empty() ? "It has published none yet that you may read. Run it with `lochan run`."
-                          : std::format("Its tables are: {}.", join(all, ", ")));
+                          : std::format("Its {}s are: {}.", noun, join(all, ", ")));
+}
+
+Json pond_objects(Transaction& transaction, const catalog::Actor& actor, const Pond& pond) {
+  Json objects = Json::array();
+  for (const PondTable& object : published_tables(transaction, actor, pond, Output::object)) {
+    const catalog::Table artifact = catalog::require_artifact(transaction, actor, TableName::parse(object.name));
+    if (artifact.row["snapshot_id"].is_null()) continue;
+    const Json version = catalog::show_artifact_version(transaction, artifact, std::nullopt);
+    const bool is_folder = flag_of(version, "is_directory");
+    objects.push_back(
+        {{"name", object.name},
+         {"size", version["size_bytes"]},
+         {"f", text_or(artifact.row, "fresh_at", text_of(version, "created_at"))},
+         {"is_dir", is_folder},
+         {"ext", is_folder ? "" : std::filesystem::path(text_of(version["files"][0], "path")).extension().string()}});
+  }
+  return {{"objects", objects}};
 }
 
 Json table_aliases(Transaction& transaction, const catalog::Actor& actor, const std::optional<Pond>& own,

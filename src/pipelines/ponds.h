@@ -26,9 +26,12 @@ std::vector<Pond> chosen_ponds(Transaction& transaction, const catalog::Environm
 // The highest of those.
 Pond require_pond(Transaction& transaction, const catalog::Environment& environment, const PondChoice& choice);
 
-// The published table that "ns.table" or a bare name means in the pond, with or without its line's suffix.
+enum class Output : std::uint8_t { table, object };  // An object is an artifact.
+
+// The published table or object that "ns.table" or a bare name means in the pond, with or without its line's suffix.
 std::string require_pond_table(Transaction& transaction, const catalog::Actor& actor, const Pond& pond,
-                               const std::string& name);
+                               const std::string& name, Output output = Output::table);
+Json pond_objects(Transaction& transaction, const catalog::Actor& actor, const Pond& pond);
 
 // The other names by which the statement may call tables, in lower case, each with the table's own. Any pond's tables
 // are `pond.table` and `pond_v2.table`. Those of `own` go by their names in its project too.

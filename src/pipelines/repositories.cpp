@@ -69,27 +69,6 @@ void take_fields(Json& repository, const Json& request) {
   }
 }
 
-// Whoever decides where secrets are sent must be allowed to manage them, in every environment that has one.
-void approve_secrets(Transaction& transaction, const access::Caller& caller, const Json& repository) {
-  for (const Json& row : transaction.rows(
-           "SELECT e.id, e.name, storage_root, storage_secret_ref, s.name AS secret, use FROM secrets AS s "
-           "JOIN environments AS e ON e.id = environment_id WHERE revoked_at IS NULL AND deleted_at IS NULL "
-           "AND ((use = 'repository' AND use_target = ?1) OR (use IS NULL AND s.name = ?2))",
-           {repository["name"], repository["credential_secret"]})) {
-    const catalog::Actor actor{.caller = caller, .environment = catalog::Environment::of(row)};
-    caller.require(access::Action::manage_secret, actor.scope());
-    if (row["secret"] == row["storage_secret_ref"]) {
-      throw Error(
-          ErrorKind::conflict,
-          std::format("The secret '{}' opens the storage of '{}'.", text_of(row, "secret"), actor.environment.name),
-          "Give the repository a secret of its own.");
-    }
-    if (row["use"].is_null())
-      catalog::bind_secret(transaction, actor, text_of(row, "secret"),
-                           {{"use", "repository"}, {"use_target", repository["name"]}});
-  }
-}
-
 bool goes_without_proxy(const Settings& settings, std::string_view url) {
   url.remove_prefix(std::string_view("https://").size());
   const std::string host = '.' + to_lower(url.substr(0, url.find_first_of(":/")));
@@ -109,7 +88,7 @@ Json repository_access(Transaction& transaction, const catalog::Environment& env
   Json remote = pick(repository, {"url", "credential_username", "ssh_known_hosts"});
   if (kind == "https" && !goes_without_proxy(settings, url)) remote["proxy"] = settings.git_proxy;
   if (const std::string secret = text_or(repository, "credential_secret"); !secret.empty()) {
-    const Json values = catalog::open_repository_secret(transaction, environment, key, secret, name);
+    const Json values = catalog::open_bound_secret(transaction, environment, key, secret, "repository", name);
     const char* needed = kind == "https" ? "token" : "private_key";
     if (text_or(values, needed).empty()) {
       throw Error(ErrorKind::invalid, std::format("The secret '{}' has no key {}.", secret, needed),
@@ -158,7 +137,7 @@ Json add_repository(Transaction& transaction, const access::Caller& caller, cons
                 "Change it with `lochan repo update`.");
   }
   transaction.insert("repositories", repository);
-  if (repository["kind"] != "local") approve_secrets(transaction, caller, repository);
+  if (repository["kind"] != "local") catalog::approve_secrets(transaction, caller, "repository", repository);
   access::audit(transaction, "REPOSITORY_CREATED", caller.id, {}, {{"name", name}, {"url", request["url"]}});
   return require_repository(transaction, name);
 }
@@ -189,7 +168,7 @@ Json update_repository(Transaction& transaction, const access::Caller& caller, c
   transaction.update("repositories", text_of(repository, "id"), columns);
   if (repository["kind"] != "local" &&
       (columns.contains("url") || columns.contains("credential_secret") || columns.contains("ssh_known_hosts")))
-    approve_secrets(transaction, caller, repository);
+    catalog::approve_secrets(transaction, caller, "repository", repository);
   columns["name"] = name;
   access::audit(transaction, "REPOSITORY_UPDATED", caller.id, {}, columns);
   return require_repository(transaction, name);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "catalog/tables.h"
 #include "pipelines/jobs.h"
+#include "pipelines/package_indexes.h"
 #include "pipelines/versions.h"
 #include "project/graph.h"
 #include "project/lines.h"
@@ -60,6 +61,16 @@ std::vector<std::string> Review::problems() {
   for (const Json& problem : list_of(report_, "problems")) note(problem, text_of(problem, "message"));
   for (const Json& read : list_of(report_, "outside_reads")) {
     if (auto message = missing_input(text_of(read, "table")); !message.empty()) note(read, std::move(message));
+  }
+  for (const std::string& url : texts_of(report_, "package_indexes")) {
+    if (!package_index_at(transaction_, url).is_null()) continue;
+    found.push_back(
+        {"uv.lock", 1,
+         url.contains('@')
+             ? "A package index's URL holds credentials. Put them in a secret."
+             : std::format(
+                   "The package index {} is not registered. An administrator can add it with `lochan index add`.",
+                   url)});
   }
   for (const project::Asset& asset : manifest_.assets) {
     if (const auto other = other_producer(asset.name); !other.empty()) {

@@ -87,7 +87,7 @@ project::Selection unfinished_assets(Transaction& transaction, const std::string
 
 void require_a_watermark(std::span<const project::PlannedTask> plan) {
   const auto has_watermark = [](const project::PlannedTask& task) {
-    return task.asset != nullptr && !task.asset->is_copied() && !task.asset->watermark.empty();
+    return task.asset != nullptr && !task.asset->sql.empty() && !task.asset->watermark.empty();
   };
   if (std::ranges::any_of(plan, has_watermark)) return;
   throw Error(ErrorKind::invalid, "No selected SQL asset has a watermark, so there is nothing to restate.",

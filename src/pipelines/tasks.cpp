@@ -13,6 +13,7 @@
 #include "pipelines/failures.h"
 #include "pipelines/jobs.h"
 #include "pipelines/notifications.h"
+#include "pipelines/programs.h"
 #include "pipelines/versions.h"
 #include "protocol/errors.h"
 
@@ -146,6 +147,12 @@ class RunProgress {
   bool is_marked_running_ = false;
 };
 
+const char* kind_of_task(const project::Asset& asset) {
+  if (asset.is_python()) return "python";
+  if (asset.runs_on_spark) return "spark";
+  return asset.is_copied() ? "ingest" : "sql";
+}
+
 // Everything that an attempt needs, so that starting one does not read the whole manifest.
 Json task_spec(const std::string& id, const std::string& repository, const project::PlannedTask& planned) {
   Json spec = {{"table", planned.name}, {"checks", Json::array()}, {"context", {{"repository", repository}}}};
@@ -201,8 +208,10 @@ void end_failed_attempt(RunProgress& run, const queue::Work& work, const Json& t
   }
   const Error error = protocol::error_from_json(report["error"]);
   run.note(work.id, std::format("Error: {}", error.what()));
-  Json columns = {{"error_message", error.what()},
-                  {"failure", work.context.contains("connection") ? source_failure(error) : failure_of(error)}};
+  Json columns = {
+      {"error_message", error.what()},
+      {"failure", work.context.contains("connection") ? source_failure(error)
+                                                      : failure_of(error, text_or(report, "failure_code"))}};
   run.change(work.id, {{"attempts", with_attempt(task, attempt_outcome(error.kind()), columns)}});
   // The worker's memory is shared, so with other neighbours the task may fit. Its own limit would stop it again.
   const bool may_pass = is_transient(error.kind()) || flag_of(report, "is_memory_stop");
@@ -236,11 +245,10 @@ void add_tasks(Transaction& transaction, const Actor& actor, const Settings& set
     Json spec = task_spec(id, repository, planned);
     spec.update(manner);
     if (asset.is_copied()) spec["tasks_of_source"] = tasks_by_secret[secret_of(planned)];
-    const char* kind = asset.is_copied() ? "ingest" : "sql";
     transaction.insert("tasks", {{"id", id},
                                  {"run_id", run_id},
                                  {"asset", planned.name},
-                                 {"kind", planned.asset != nullptr ? kind : "source_check"},
+                                 {"kind", planned.asset != nullptr ? kind_of_task(asset) : "source_check"},
                                  {"status", "pending"},
                                  {"blockers", planned.after.size()},
                                  {"max_attempts", asset.retries + 1},
@@ -266,14 +274,15 @@ void cancel_tasks(Transaction& transaction, const Actor& actor, const std::strin
   for (const Json& task :
        transaction.rows("SELECT id, status FROM tasks WHERE run_id = ?1 AND finished_at IS NULL", {run_id})) {
     const std::string& id = text_of(task, "id");
+    if (text_of(task, "status") == "running") release_attempt(transaction, id);
     if (text_of(task, "status") == "pending" || queue::cancel_work(transaction, id)) run.cancel(id);
   }
   run.end_run_if_done();
 }
 
 Json Tasks::start(Transaction& transaction, const Actor& actor, const queue::Work& work) {
-  Json task = transaction.row("SELECT run_id, attempt, max_attempts, timeout_seconds, spec FROM tasks WHERE id = ?1",
-                              {work.id});
+  Json task = transaction.row(
+      "SELECT run_id, kind, attempt, max_attempts, timeout_seconds, spec FROM tasks WHERE id = ?1", {work.id});
   const std::string& run_id = text_of(task, "run_id");
   const std::int64_t attempt = integer_of(task, "attempt") + 1;
   RunProgress run(transaction, actor, run_id);
@@ -284,6 +293,8 @@ Json Tasks::start(Transaction& transaction, const Actor& actor, const queue::Wor
   Json order = pick(task["spec"], {"table", "asset", "checks", "full_refresh", "restate_from", "keeps_columns"});
   if (attempt == 1) order["tasks_of_source"] = field(task["spec"], "tasks_of_source");
   order.update({{"run_id", run_id}, {"timeout_seconds", task["timeout_seconds"]}});
+  if (task["kind"] == "python" || task["kind"] == "spark")
+    order.update(provision_attempt(transaction, actor, master_key_, work.id, task));
   return order;
 }
 
@@ -293,12 +304,18 @@ void Tasks::log(Transaction& transaction, const queue::Work& work, std::string_v
 
 void Tasks::finish(Transaction& transaction, const Actor& actor, const queue::Work& work, const Json& report) {
   const Json task = transaction.row(
-      "SELECT id, run_id, asset, attempt, max_attempts, attempts, started_at, spec FROM tasks WHERE id = ?1",
+      "SELECT id, run_id, asset, kind, attempt, max_attempts, attempts, started_at, spec FROM tasks WHERE id = ?1",
       {work.id});
   RunProgress run(transaction, actor, text_of(task, "run_id"));
 
+  if (task["kind"] == "python" || task["kind"] == "spark") release_attempt(transaction, work.id);
   if (!field(report, "error").is_null()) {
     end_failed_attempt(run, work, task, report);
+    // No other task of the run can have code that is trusted either.
+    if (field(report, "failure_code") == "code_changed") {
+      cancel_tasks(transaction, actor, text_of(task, "run_id"));
+      return;
+    }
   } else {
     Json columns = pick(report, {"rows_written", "refresh", "error_message", "failure"});
     columns.update(record_checks(transaction, actor, task, report));

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "access/envelope.h"
 #include "base/settings.h"
 #include "project/graph.h"
 #include "queue/work.h"
@@ -24,10 +25,15 @@ void cancel_tasks(Transaction& transaction, const catalog::Actor& actor, const s
 
 class Tasks final : public queue::WorkHandler {
  public:
+  explicit Tasks(const access::MasterKey& master_key) : master_key_(master_key) {}
+
   Json start(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work) override;
   void finish(Transaction& transaction, const catalog::Actor& actor, const queue::Work& work,
               const Json& report) override;
   void log(Transaction& transaction, const queue::Work& work, std::string_view text) override;
+
+ private:
+  const access::MasterKey& master_key_;
 };
 
 }  // namespace lochan::pipelines

@@ -15,9 +15,10 @@ constexpr std::size_t key_columns_max = 8;
 constexpr std::size_t label_characters_max = 100;
 constexpr std::size_t grain_characters_max = 300;
 
-void check_keys(Node header, FileReader& reader) {
-  static const Words python_keys{"output", "keep_versions", "decimals", "connections", "inputs"};
+void check_keys(Node header, bool runs_on_spark, FileReader& reader) {
+  static const Words python_keys{"output", "keep_versions", "decimals", "connections", "inputs", "stream"};
   std::erase_if(header.items, [&](const Node& entry) {
+    if (entry.key == "engine" || (entry.key == "inputs" && runs_on_spark)) return true;
     if (!std::ranges::contains(python_keys, entry.key)) return false;
     reader.problem(entry.line, std::format("'{}' is only for Python assets. Remove it.", entry.key));
     return true;
@@ -281,16 +282,19 @@ bool read_default_keys(const Node& node, const LoadOptions& options, FileReader&
 
 void read_asset_header(const Node& header, Columns& columns, const Settings& settings, const LoadOptions& options,
                        FileReader& reader, Asset& asset) {
-  check_keys(header, reader);
+  asset.runs_on_spark = reader.choice(header["engine"], {"duckdb", "spark"}) == "spark";
+  check_keys(header, asset.runs_on_spark, reader);
   const bool is_incremental = read_default_keys(header, options, reader, asset);
   const bool names_mode = header["materialize"].is_set() || header["write"].is_set();
-  if (is_incremental || (settings.is_incremental_by_default && !names_mode)) {
+  if (is_incremental || (settings.is_incremental_by_default && !names_mode && !asset.is_python())) {
     read_incremental(header, columns, reader, asset);
   } else {
     read_write_mode(header, columns, reader, asset);
   }
   if (header["refresh"].is_set() && (asset.materialize == Materialize::view || asset.write != Write::replace))
     reader.problem(header["refresh"].line, "'refresh' is only for tables that each run replaces. Remove it.");
+  if (asset.runs_on_spark && (asset.materialize == Materialize::view || header["refresh"].is_set()))
+    reader.problem(header["engine"].line, "Spark builds a table whole: it cannot be a view or have 'refresh'.");
   if (asset.write == Write::history) {
     for (const std::string& name : asset.history_columns()) columns.allow(name);
   }

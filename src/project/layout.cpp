@@ -114,10 +114,7 @@ class Placer {
                       "Remove or rename one.");
     }
     name_file(stem, is_python, file);
-    if (is_python) {
-      file.reader.problem(1, "This version cannot build Python assets. Write it in SQL, or move it out of assets/.");
-      file.text.reset();
-    }
+    file.is_python = is_python;
     (file.check.empty() ? layout_.assets : layout_.checks).push_back(std::move(file));
   }
 

@@ -13,8 +13,9 @@ namespace lochan::project {
 struct PlacedFile {
   FileReader reader;
   std::optional<std::string> text;  // Unset if a problem keeps it from being read.
-  std::string table;                // Dotted.
-  std::string check;                // The short name of a check.
+  bool is_python = false;
+  std::string table;  // Dotted.
+  std::string check;  // The short name of a check.
 };
 
 struct Layout {

@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 
 namespace lochan::project {
@@ -50,7 +51,19 @@ void move_into_line(LoadedProject& project, const TableRenamer& rename) {
   };
   for (Asset& asset : manifest.assets) {
     move_name(asset.name);
-    move_query(asset);
+    if (asset.is_python()) {
+      Json python = parse_json(asset.python);
+      for (Json& table : python["inputs"]) move_name(table.get_ref<std::string&>());
+      asset.python = dump_json(python);
+    }
+    const auto is_own = [&](const std::string& table) { return own.contains(to_lower(table)); };
+    if (asset.runs_on_spark && std::ranges::any_of(asset.reads, is_own)) {
+      project.problems.push_back({asset.path, asset.sql_line,
+                                  "From major version 2 on, a Spark asset cannot read its own project's tables, whose "
+                                  "names change. Move it to a repository of its own."});
+    }
+    if (asset.runs_program()) std::ranges::for_each(asset.reads, move_name);
+    if (!asset.runs_program()) move_query(asset);
     std::ranges::for_each(asset.depends_on, move_name);
   }
   for (Check& check : manifest.checks) {

@@ -8,11 +8,13 @@
 
 #include <limits>
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "project/asset_header.h"
 #include "project/dependencies.h"
 #include "project/header_checks.h"
 #include "project/layout.h"
+#include "project/python_assets.h"
 #include "project/settings.h"
 #include "project/source_text.h"
 #include "project/sources.h"
@@ -56,11 +58,15 @@ class Loader {
       asset_names_.push_back(file.table);
     }
     load_settings();
+    for (const Json& problem : list_of(python(), "problems"))
+      findings_.problems.push_back(
+          {text_of(problem, "path"), static_cast<int>(integer_of(problem, "line")), text_of(problem, "message")});
     std::vector<Node> headers;
     headers.reserve(layout_.assets.size());
     for (std::size_t i = 0; i < layout_.assets.size(); ++i)
       headers.push_back(copied_.contains(i) ? load_copied(i) : load_asset(i));
     report_cycles();
+    for (std::size_t i = 0; i < headers.size(); ++i) refuse_reading_artifacts(i);
     for (std::size_t i = 0; i < headers.size(); ++i) load_header_checks(headers[i], layout_.assets[i]);
     for (PlacedFile& file : layout_.checks) load_check_file(file);
     order_manifest();
@@ -131,13 +137,21 @@ class Loader {
     Query query{.file = std::move(*file)};
     const std::string& sql = query.file.sql;
     const int line = query.file.sql_line;
+    const Node header = query.file.header.value_or(Node{});
+    const bool is_spark = header["engine"].text == "spark";
     if (sql.empty()) {
       placed.reader.problem(line, "The file has no query. Write one SELECT.");
     } else if (count_characters(sql) > options_->statement_chars_max) {
       const auto limit = static_cast<std::int64_t>(options_->statement_chars_max);
       placed.reader.problem(line, std::format("The query has more than {}. Split it up.", counted(limit, "character")));
+    } else if (is_spark && header["inputs"].is_set()) {
+      query.facts = {.tables = placed.reader.texts(header["inputs"]), .normalized = sql};
     } else if (SqlFacts facts = (*analyze_)(sql); facts.error.empty()) {
       query.facts = std::move(facts);
+    } else if (is_spark) {
+      placed.reader.problem(line + std::max(facts.error_line - 1, 0),
+                            "The tables of this query cannot be found, as DuckDB's parser does not take it. List them "
+                            "in the header, as 'inputs: [namespace.table]'.");
     } else {
       placed.reader.problem(line + std::max(facts.error_line - 1, 0), facts.error);
     }
@@ -152,6 +166,7 @@ class Loader {
     asset.path = placed.reader.path();
     asset.retries = std::min(asset.retries, options_->retries_max);
     Target& target = targets_[to_lower(asset.name)] = {.name = asset.name};
+    if (placed.is_python) return load_python(position, target);
     auto query = load_query(placed);
     knows_all_reads_ = knows_all_reads_ && query && query->facts;
     if (!query) return {};
@@ -163,20 +178,70 @@ class Loader {
       target.columns = Columns(facts->output_columns);
       check_output_columns(facts->output_columns.value_or(Words{}), asset.sql_line, placed.reader);
     }
-    for (const std::string& table : asset.reads) {
-      if (const auto needed = position_of(table)) {
-        graph_.add(position, *needed);
-      } else {
-        sources_.try_emplace(to_lower(table), table);
-      }
-    }
+    link_reads(position);
     std::optional<Node>& header = query->file.header;
     if (!header) return {};
     header->line = query->file.header_line;
-    read_asset_header(*header, target.columns, settings_, *options_, placed.reader, asset);
-    target.keeps_history = asset.write == Write::history;
-    target.key = read_key((*header)["key"], placed.reader);
-    return std::move(*header);
+    return read_header(position, std::move(*header), target);
+  }
+
+  Node read_header(std::size_t position, Node header, Target& target) {
+    FileReader& reader = layout_.assets[position].reader;
+    read_asset_header(header, target.columns, settings_, *options_, reader, manifest_.assets[position]);
+    target.keeps_history = manifest_.assets[position].write == Write::history;
+    target.key = read_key(header["key"], reader);
+    return header;
+  }
+
+  [[nodiscard]] const Json& python() const {
+    static const Json none;
+    return options_->python != nullptr ? *options_->python : none;
+  }
+
+  Node load_python(std::size_t position, Target& target) {
+    FileReader& reader = layout_.assets[position].reader;
+    Asset& asset = manifest_.assets[position];
+    const Json& declaration = field(field(python(), "assets"), asset.path);
+    if (declaration.is_null()) {
+      knows_all_reads_ = false;
+      if (list_of(python(), "problems").empty()) reader.problem(1, "A Python asset's file ends in .py, in lower case.");
+      return {};
+    }
+    Node header = header_of_declaration(declaration);
+    asset.sql_line = static_cast<int>(integer_of(declaration, "line"));
+    asset.fingerprint = text_of(declaration, "fingerprint");
+    for (const Node& input : read_python_keys(declaration, list_of(python(), "indexes"), header, reader, asset)) {
+      for (std::string& table : resolve_reads({input.text}, {}, input.line, reader)) {
+        if (!std::ranges::contains(asset.reads, to_lower(table), to_lower)) asset.reads.push_back(std::move(table));
+      }
+    }
+    link_reads(position);
+    return read_header(position, std::move(header), target);
+  }
+
+  void link_reads(std::size_t position) {
+    const Asset& asset = manifest_.assets[position];
+    for (const std::string& table : asset.reads) {
+      const auto needed = position_of(table);
+      if (!needed) sources_.try_emplace(to_lower(table), table);
+      // A function may read what its last run wrote.
+      if (needed && (needed != position || !asset.is_python())) graph_.add(position, *needed);
+    }
+  }
+
+  [[nodiscard]] bool is_artifact(const std::string& table) const {
+    const auto position = position_of(table);
+    return position && manifest_.assets[*position].is_artifact;
+  }
+
+  void refuse_reading_artifacts(std::size_t position) {
+    const Asset& asset = manifest_.assets[position];
+    for (const std::string& table : asset.reads) {
+      if (asset.is_python() || !is_artifact(table)) continue;
+      layout_.assets[position].reader.problem(
+          asset.sql_line + line_of_table(asset.sql, table),
+          std::format("{} is an artifact, which only Python assets can read.", table));
+    }
   }
 
   [[nodiscard]] std::optional<std::size_t> position_of(const std::string& table) const {
@@ -259,6 +324,8 @@ class Loader {
       reader.problem(1, std::format("A table has at most {} check files. Combine some, or use 'tests' in its header.",
                                     check_files_per_table_max));
     }
+    if (is_artifact(check.table))
+      reader.problem(1, std::format("{} is an artifact, which has no rows to check.", check.table));
     const auto query = load_query(file);
     if (!query) return;
     check.sql = query->file.sql;

@@ -32,6 +32,7 @@ struct LoadOptions {
   int retries_max = 5;
   double timeout_max_seconds = 900;
   std::size_t statement_chars_max = 100'000;
+  const Json* python = nullptr;  // What Python's parser found: {assets by path, indexes, problems}.
 };
 
 // A table that a file reads and this project does not build. The caller must see that it exists.

@@ -112,7 +112,9 @@ Json to_json(const Asset& asset) {
           {"reads", asset.reads},
           {"depends_on", asset.depends_on},
           {"details", parse_json(asset.details)},
-          {"source", asset.is_copied() ? parse_json(asset.source) : Json()}};
+          {"source", asset.is_copied() ? parse_json(asset.source) : Json()},
+          {"python", asset.is_python() ? parse_json(asset.python) : Json()},
+          {"engine", asset.runs_on_spark ? "spark" : "duckdb"}};
 }
 
 Json to_json(const Check& check) {
@@ -175,7 +177,10 @@ Asset asset_from_json(const Json& json) {
       .reads = texts_of(json, "reads"),
       .depends_on = texts_of(json, "depends_on"),
       .details = dump_json(object_of(json, "details")),
-      .source = field(json, "source").is_null() ? "" : dump_json(object_of(json, "source"))};
+      .source = field(json, "source").is_null() ? "" : dump_json(object_of(json, "source")),
+      .python = field(json, "python").is_null() ? "" : dump_json(object_of(json, "python")),
+      .is_artifact = text_or(field(json, "python"), "output") == "artifact",
+      .runs_on_spark = text_or(json, "engine") == "spark"};
 }
 
 Check check_from_json(const Json& json) {

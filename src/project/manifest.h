@@ -51,7 +51,12 @@ struct Asset {
   std::string details = "{}";           // A JSON object of the keys that only describe, such as `kind` and `grain`.
 
   std::string source;  // Instead of `sql`: a JSON object that says what to copy from a database.
+  std::string python;  // Or one that says which function to call, and with what.
+  bool is_artifact = false;
+  bool runs_on_spark = false;
 
+  [[nodiscard]] bool is_python() const { return !python.empty(); }
+  [[nodiscard]] bool runs_program() const { return is_python() || runs_on_spark; }
   [[nodiscard]] bool is_copied() const { return !source.empty(); }
   // The columns that a history table adds to its query's, with the one that tells versions apart first.
   [[nodiscard]] std::vector<std::string> history_columns() const;

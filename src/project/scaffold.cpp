@@ -33,6 +33,37 @@ dev = ["pytest>=8"]
 testpaths = ["tests"]
 )";
 
+constexpr const char* project_with_packages =
+    R"(# The packages of the Python assets. After a change, run `uv lock` and commit uv.lock. Workers add `lochan` themselves.
+[project]
+name = "lochan-project"
+version = "0.1.0"
+requires-python = ">=3.11"
+dependencies = ["polars>=1", "pyarrow>=16"]
+
+[dependency-groups]
+dev = ["pytest>=8"]
+
+[tool.pytest.ini_options]
+testpaths = ["tests"]
+)";
+
+constexpr const char* squares = R"(/* lochan
+description: The first squares. Generated, to stand in for your own data.
+*/
+SELECT range AS n, range * range AS square FROM range(1, 11)
+)";
+
+constexpr const char* square_steps = R"(import polars as pl
+from lochan import asset
+
+
+@asset(inputs={"squares": "bronze.squares"}, tests=[{"not_null": "step"}])
+def square_steps(squares: pl.DataFrame) -> pl.DataFrame:
+    """How much each square exceeds the one before it."""
+    return squares.sort("n").with_columns(step=pl.col("square").diff().fill_null(1))
+)";
+
 constexpr const char* example_test = R"("""House rules for the project's files. Run them with `pytest`.
 
 Rules about data are checks: see checks/ and `tests:` in an asset's header.
@@ -132,13 +163,19 @@ SELECT * FROM silver.station_temperatures WHERE mean_celsius NOT BETWEEN -90 AND
 
 }  // namespace
 
-std::vector<SourceFile> scaffold(std::string_view repository, bool with_sample) {
+std::vector<SourceFile> scaffold(std::string_view repository, bool with_sample, bool with_python) {
   check_repository_name(repository);
-  std::vector<SourceFile> files{{.path = "lochan.yaml", .content = std::format(settings_file, repository)},
-                                {.path = "pyproject.toml", .content = python_project},
-                                {.path = "tests/test_example.py", .content = example_test},
-                                {.path = ".github/workflows/lochan-deploy.yml", .content = github_workflow},
-                                {.path = ".gitlab-ci.yml", .content = gitlab_pipeline}};
+  std::vector<SourceFile> files{
+      {.path = "lochan.yaml", .content = std::format(settings_file, repository)},
+      {.path = "pyproject.toml", .content = with_python ? project_with_packages : python_project},
+      {.path = "tests/test_example.py", .content = example_test},
+      {.path = ".github/workflows/lochan-deploy.yml", .content = github_workflow},
+      {.path = ".gitlab-ci.yml", .content = gitlab_pipeline}};
+  if (with_python) {
+    files.insert(files.end(), {{.path = "assets/bronze/squares.sql", .content = squares},
+                               {.path = "assets/silver/square_steps.py", .content = square_steps},
+                               {.path = ".gitignore", .content = ".venv/\n__pycache__/\n"}});
+  }
   if (with_sample) {
     files.insert(files.end(),
                  {{.path = "assets/bronze/readings.sql", .content = readings},

@@ -26,28 +26,40 @@ class FolderReader {
   std::vector<SourceFile> read() {
     for (const auto& names : {settings_names, folder_names})
       pending_.insert(pending_.end(), names.begin(), names.end());
-    while (!pending_.empty()) {
-      const std::string path = std::move(pending_.back());
-      pending_.pop_back();
-      visit(path);
+    visit_pending();
+    if (has_python_assets(files_)) {
+      for (const auto& entry : fs::directory_iterator(root_)) {
+        if (!is_in_project_folder(entry.path().filename().native())) pending_.push_back(entry.path().filename());
+      }
+      visit_pending();
     }
     std::ranges::sort(files_, {}, &SourceFile::path);
     return std::move(files_);
   }
 
  private:
+  void visit_pending() {
+    while (!pending_.empty()) {
+      const std::string path = std::move(pending_.back());
+      pending_.pop_back();
+      visit(path);
+    }
+  }
+
   void visit(const std::string& path) {
+    const bool is_own = is_settings_file(path) || is_in_project_folder(path);
     const fs::path location = root_ / path;
     const fs::file_status status = fs::symlink_status(location);
     if (fs::is_symlink(status)) {
-      files_.push_back({.path = path, .is_symlink = true});
+      if (is_own || is_python_support(path)) files_.push_back({.path = path, .is_symlink = true});
     } else if (fs::is_directory(status)) {
+      if (!is_own && (!may_hold_python_support(path) || fs::exists(location / "pyvenv.cfg"))) return;
       for (const auto& entry : fs::directory_iterator(location)) {
         std::string inner = path + '/' + entry.path().filename().string();
-        if (is_in_project_folder(inner)) pending_.push_back(std::move(inner));
+        if (!is_own || is_in_project_folder(inner)) pending_.push_back(std::move(inner));
       }
-    } else if (fs::is_regular_file(status) && is_project_file(path)) {
-      const bool is_too_large = fs::file_size(location) > file_bytes_max;
+    } else if (fs::is_regular_file(status) && (is_project_file(path) || is_python_support(path))) {
+      const bool is_too_large = fs::file_size(location) > bytes_max_of(path);
       files_.push_back(
           {.path = path, .content = is_too_large ? "" : read_file(location), .is_too_large = is_too_large});
       bytes_ += files_.back().content.size();
@@ -98,6 +110,30 @@ bool is_project_file(std::string_view path) {
   return is_settings_file(path) || (is_in_project_folder(path) && (lower.ends_with(".sql") || lower.ends_with(".py")));
 }
 
+bool may_hold_python_support(std::string_view path) {
+  return !std::ranges::contains(folder_names, path.substr(0, path.find('/'))) &&
+         std::ranges::none_of(split(path, '/'), [](const std::string& name) {
+           return name.empty() || name.starts_with('.') || name == "__pycache__" || name == "node_modules" ||
+                  name == "site-packages";
+         });
+}
+
+bool is_python_support(std::string_view path) {
+  static const Words settings{"pyproject.toml", "uv.lock", "uv.toml", ".python-version"};
+  static const Words data{".json", ".yaml", ".yml", ".toml", ".txt", ".csv", ".sql"};
+  if (std::ranges::contains(settings, path)) return true;
+  const std::string extension = fs::path(path).extension();
+  return may_hold_python_support(path) &&
+         (extension == ".py" || (path.starts_with("src/") && std::ranges::contains(data, extension)));
+}
+
+bool has_python_assets(const std::vector<SourceFile>& files) {
+  return std::ranges::any_of(
+      files, [](const SourceFile& file) { return file.path.starts_with("assets/") && file.path.ends_with(".py"); });
+}
+
+std::size_t bytes_max_of(std::string_view path) { return path == "uv.lock" ? 16 * file_bytes_max : file_bytes_max; }
+
 void check_project_size(std::size_t file_count, std::size_t bytes) {
   if (file_count <= project_files_max && bytes <= project_bytes_max) return;
   throw Error(ErrorKind::too_large,
@@ -123,9 +159,11 @@ std::vector<Problem> check_files(const std::vector<SourceFile>& files) {
       problems.push_back({.path = printable(file.path), .message = "The file's name is not UTF-8 text. Rename it."});
     } else if (file.is_symlink) {
       problems.push_back({.path = file.path, .message = "Symbolic links are not allowed. Put the file itself here."});
-    } else if (file.is_too_large || file.content.size() > file_bytes_max) {
+    } else if (file.is_too_large || file.content.size() > bytes_max_of(file.path)) {
       problems.push_back(
-          {.path = file.path, .message = "The file is larger than 1 MiB. Bring data in with `lochan load` instead."});
+          {.path = file.path,
+           .message = std::format("The file is larger than {} MiB. Bring data in with `lochan load` instead.",
+                                  bytes_max_of(file.path) >> 20U)});
     } else if (!is_utf8(file.content)) {
       problems.push_back({.path = file.path,
                           .line = first_line_not_utf8(file.content),

@@ -34,6 +34,12 @@ bool is_settings_file(std::string_view path);
 // The settings file, and .sql and .py files under assets/ and checks/ that are not hidden.
 bool is_project_file(std::string_view path);
 
+// What a project with Python assets takes along: its lock and settings, all other .py files, and data under src/.
+bool is_python_support(std::string_view path);
+// A folder that may hold such files: not a hidden one, a cache or an environment.
+bool may_hold_python_support(std::string_view path);
+bool has_python_assets(const std::vector<SourceFile>& files);
+std::size_t bytes_max_of(std::string_view path);
 // assets, checks, or a path below them that is not hidden. A link there could stand for project files.
 bool is_in_project_folder(std::string_view path);
 

@@ -6,6 +6,7 @@
 #include "base/ids.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "catalog/artifact_uploads.h"
 #include "catalog/commits.h"
 #include "catalog/connections.h"
 #include "catalog/renaming.h"
@@ -178,6 +179,21 @@ Json Dispatcher::resolve(const std::string& lease, const Json& request) {
   });
 }
 
+Json Dispatcher::prepare(const std::string& lease, const Json& request) {
+  return lake_.metastore.write([&](Transaction& transaction) {
+    const Work work = leased_work(transaction, lease);
+    if (request.contains("staging")) transaction.update("work", work.id, {{"staging", text_of(request, "staging")}});
+    if (!request.contains("upload")) return transaction.row("SELECT staging FROM work WHERE id = ?1", {work.id});
+    const catalog::Actor actor = actor_of(transaction, work);
+    const auto target = catalog::WriteTarget::from_json(field(work.context, "target"));
+    Json begun = catalog::begin_upload(transaction, actor, target, request["upload"], settings_.artifacts);
+    const Json upload = catalog::require_upload(transaction, actor, target.name, text_of(begun, "upload_id"));
+    for (const std::string& sha256 : texts_of(begun, "missing"))
+      begun["locations"][sha256] = catalog::reserve_blob(transaction, actor.environment, upload, sha256)["location"];
+    return begun;
+  });
+}
+
 void Dispatcher::report_progress(const std::string& lease, const Json& report) {
   lake_.metastore.write(
       [&](Transaction& transaction) {
@@ -229,6 +245,10 @@ void Dispatcher::commit(const std::string& lease, const Json& report, const std:
   name_target(work, report);
   const auto target = catalog::WriteTarget::from_json(field(work.context, "target"));
   const Json& change = field(report, "change");
+  if (change.contains("upload_id")) {
+    catalog::commit_upload(lake_, actor, target, change, also);
+    return;
+  }
   if (!change.contains("rename_to")) {
     catalog::commit(lake_, actor, target, change, also);
     return;

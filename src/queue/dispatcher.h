@@ -28,6 +28,9 @@ class Dispatcher {
 
   Json resolve(const std::string& lease, const Json& request);
   // `report` may have `permille`, a `detail`, and more of the `log` from `log_offset` on.
+  // With `upload`, a manifest, it begins the task's artifact and tells where to write the missing files. With `staging`
+  // it sets the table that Spark may write. Without `upload` it returns that table as it is now.
+  Json prepare(const std::string& lease, const Json& request);
   void report_progress(const std::string& lease, const Json& report);
 
   // Commits the report's `change`, if it has one, in the transaction that ends the work. If the commit is refused, the

@@ -187,8 +187,9 @@ std::string Queries::submit_trace(Transaction& transaction, const Actor& actor, 
 void Queries::check_load(Transaction& transaction, const Actor& actor, const Json& request) {
   const Json& target = request["target"];
   const std::string& name = text_of(target, "table");
-  const bool must_create = text_of(checked_target(target), "mode") == "create";
+  const bool must_create = target["mode"] != "merge" && text_of(checked_target(target), "mode") == "create";
   const bool exists = catalog::check_writable(transaction, actor, {.name = TableName::parse(name)}).has_value();
+  if (exists && target["mode"] == "merge") catalog::require_table(transaction, actor, name);
   if (exists && must_create) {
     throw Error(ErrorKind::already_exists, std::format("The table '{}' already exists.", name),
                 "Add to it with --mode append, or replace its rows with --mode replace.");

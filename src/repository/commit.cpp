@@ -136,6 +136,15 @@ class TreeReader {
       : repository_(repository), database_(make<Database>(git_repository_odb, repository)) {}
 
   std::vector<SourceFile> read(const git_oid& root) {
+    walk(root);
+    takes_python_support_ = project::has_python_assets(files_);
+    if (takes_python_support_) walk(root);
+    std::ranges::sort(files_, {}, &SourceFile::path);
+    return std::move(files_);
+  }
+
+ private:
+  void walk(const git_oid& root) {
     pending_.emplace_back("", root);
     while (!pending_.empty()) {
       const auto [prefix, id] = std::move(pending_.back());
@@ -146,11 +155,13 @@ class TreeReader {
         visit(prefix + git_tree_entry_name(entry), git_tree_entry_filemode(entry), *git_tree_entry_id(entry));
       }
     }
-    std::ranges::sort(files_, {}, &SourceFile::path);
-    return std::move(files_);
   }
 
- private:
+  [[nodiscard]] bool is_wanted(const std::string& path, git_filemode_t mode) const {
+    if (!takes_python_support_) return project::is_settings_file(path) || project::is_in_project_folder(path);
+    return mode == GIT_FILEMODE_TREE ? project::may_hold_python_support(path) : project::is_python_support(path);
+  }
+
   void visit(const std::string& path, git_filemode_t mode, const git_oid& id) {
     if (++entry_count_ > entries_max || path.size() > path_bytes_max) {
       throw Error(ErrorKind::too_large,
@@ -158,7 +169,7 @@ class TreeReader {
                               entries_max, path_bytes_max),
                   "Keep only assets and checks under assets/ and checks/.");
     }
-    if (!project::is_settings_file(path) && !project::is_in_project_folder(path)) return;
+    if (!is_wanted(path, mode)) return;
     if (mode == GIT_FILEMODE_COMMIT) {
       throw Error(ErrorKind::invalid, std::format("{} is a git submodule, whose files a deploy cannot read.", path),
                   "Commit the files themselves, or deploy that repository on its own.");
@@ -167,7 +178,7 @@ class TreeReader {
       pending_.emplace_back(path + '/', id);
     } else if (mode == GIT_FILEMODE_LINK) {
       files_.push_back({.path = path, .is_symlink = true});
-    } else if (project::is_project_file(path)) {
+    } else if (takes_python_support_ || project::is_project_file(path)) {
       files_.push_back(read_blob(path, id));
       bytes_ += files_.back().content.size();
     }
@@ -178,7 +189,7 @@ class TreeReader {
     std::size_t size = 0;
     git_object_t type = GIT_OBJECT_INVALID;
     checked(git_odb_read_header(&size, &type, database_.get(), &id));
-    if (size > project::file_bytes_max) return {.path = path, .is_too_large = true};
+    if (size > project::bytes_max_of(path)) return {.path = path, .is_too_large = true};
     const auto blob = make<Blob>(git_blob_lookup, repository_, &id);
     const auto* bytes = static_cast<const char*>(git_blob_rawcontent(blob.get()));
     return {.path = path, .content = std::string(bytes, git_blob_rawsize(blob.get()))};
@@ -190,6 +201,7 @@ class TreeReader {
   std::vector<SourceFile> files_;
   std::size_t entry_count_ = 0;
   std::size_t bytes_ = 0;
+  bool takes_python_support_ = false;
 };
 
 // This only feeds a warning, so a working tree that is absent or cannot be compared does not stop a deploy.

@@ -66,4 +66,24 @@ std::string pack(const std::vector<project::SourceFile>& files) {
   return packed;
 }
 
+std::vector<project::SourceFile> unpack(std::string_view packed) {
+  const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
+  const auto check = [](bool is_good) {
+    if (!is_good) throw Error(ErrorKind::corrupt, "The project's archive is damaged.");
+  };
+  archive_read_support_format_gnutar(reader.get());
+  archive_read_support_filter_gzip(reader.get());
+  check(archive_read_open_memory(reader.get(), packed.data(), packed.size()) == ARCHIVE_OK);
+  std::vector<project::SourceFile> files;
+  archive_entry* entry = nullptr;
+  for (int code = 0; (code = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
+    check(code >= ARCHIVE_WARN && archive_entry_pathname(entry) != nullptr);
+    project::SourceFile& file =
+        files.emplace_back(archive_entry_pathname(entry), std::string(archive_entry_size(entry), '\0'));
+    check_path(file.path);
+    check(archive_read_data(reader.get(), file.content.data(), file.content.size()) == std::ssize(file.content));
+  }
+  return files;
+}
+
 }  // namespace lochan::repository

@@ -39,5 +39,6 @@ Checkout fetch_commit(const Remote& remote, std::string_view ref, const std::fil
 
 // A tar.gz whose bytes depend only on the files' paths and contents.
 std::string pack(const std::vector<project::SourceFile>& files);
+std::vector<project::SourceFile> unpack(std::string_view packed);
 
 }  // namespace lochan::repository

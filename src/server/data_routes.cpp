@@ -64,6 +64,15 @@ HttpResponse find_pond_table(Call& call) {
   }));
 }
 
+HttpResponse list_pond_objects(Call& call) {
+  return reply(call.read([&](Transaction& t) {
+    const pipelines::Pond pond = pipelines::require_pond(t, call.actor.environment, pond_in_parameters(call));
+    if (call.text("name").empty()) return pipelines::pond_objects(t, call.actor, pond);
+    return Json{
+        {"name", pipelines::require_pond_table(t, call.actor, pond, call.text("name"), pipelines::Output::object)}};
+  }));
+}
+
 HttpResponse submit_pond_query(Call& call) {
   const Deadline deadline = call.wait_deadline();
   const auto submit = [&](Transaction& t) {
@@ -154,6 +163,11 @@ std::vector<Route> data_routes() {
        Action::read_environment,
        {"Find a deployment's table by a short name.", "pond! table! major:int version"},
        find_pond_table},
+      {"GET",
+       data + "/objects",
+       Action::read_environment,
+       {"List a deployment's artifacts, or find one by a short name.", "pond! name major:int version"},
+       list_pond_objects},
       {"POST",
        data + "/queries",
        Action::submit_query,

@@ -30,6 +30,16 @@ HttpResponse show_scheduler(Call& call) {
   return reply(call.read([&](Transaction& t) { return scheduler_status(t, call.services.settings); }));
 }
 
+HttpResponse show_info(Call& call) {
+  const ArtifactLimits& limits = call.services.settings.artifacts;
+  return reply({{"version", version()},
+                {"is_local", call.services.is_local()},
+                {"artifact_limits",
+                 {{"max_file_bytes", limits.file_bytes_max},
+                  {"max_bytes", limits.bytes_max},
+                  {"max_files", limits.files_max}}}});
+}
+
 }  // namespace
 
 std::vector<Route> instance_routes() {
@@ -42,8 +52,7 @@ std::vector<Route> instance_routes() {
       {"GET", "/docs", Audience::anyone, "These routes as text.",
        [](Call&) { return HttpResponse{.content_type = "text/plain; charset=utf-8", .body = routes_markdown()}; }},
       {"GET", "/metrics", Audience::signed_in, "Counts for Prometheus.", show_metrics},
-      {"GET", api + "/info", Audience::signed_in, "The instance's version.",
-       [](Call& call) { return reply({{"version", version()}, {"is_local", call.services.is_local()}}); }},
+      {"GET", api + "/info", Audience::signed_in, "The instance's version, and its limits for artifacts.", show_info},
       {"GET", api + "/workers", access::Action::manage_environment, "List workers.", list_workers},
       {"GET", api + "/scheduler", access::Action::manage_environment, "Show who schedules, and how many tasks wait.",
        show_scheduler},

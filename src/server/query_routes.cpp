@@ -3,6 +3,8 @@
 
 #include "base/ids.h"
 #include "base/text.h"
+#include "catalog/plain_files.h"
+#include "catalog/readers.h"
 #include "pipelines/checks.h"
 #include "server/gate.h"
 
@@ -131,11 +133,58 @@ HttpResponse load_file(Call& call) {
 }
 
 HttpResponse write_rows(Call& call) {
-  const std::string mode = call.request.method == "PUT" ? "replace" : "append";
-  const Json status = call.require_success(submit_load(call, load_request(call, mode, "arrow")));
-  Json written = pick(status, {"snapshot_id", "schema_diff"});
+  Json request = load_request(call, call.request.method == "PUT" ? "replace" : "append", "arrow");
+  if (call.route.ends_with("/merge")) {
+    if (call.texts("key").empty()) throw Error(ErrorKind::invalid, "A merge needs the parameter 'key'.");
+    request["target"].update({{"mode", "merge"}, {"key", call.texts("key")}});
+  }
+  const Json status = call.require_success(submit_load(call, request));
+  Json written = pick(status, {"snapshot_id", "schema_diff", "rows_inserted", "rows_updated"});
   written.update({{"rows", status["rows_written"]}, {"files", status["files_written"]}});
   return reply(written);
+}
+
+// Null where the table must be read by a query. So it must under a limit on results.
+std::shared_ptr<const iceberg::FileSet> files_to_hand_out(Transaction& t, const Call& call, const catalog::Table& table,
+                                                          std::optional<std::int64_t> snapshot_id) {
+  const Settings& settings = call.services.settings;
+  call.actor.caller.require(Action::submit_query, call.actor.scope());
+  if (settings.result_rows_max || settings.result_bytes_max) return nullptr;
+  return catalog::plain_files(call.services.lake, t, call.actor, table, snapshot_id);
+}
+
+HttpResponse count_table_files(Call& call) {
+  return reply(call.read([&](Transaction& t) {
+    const catalog::Table table = catalog::require_table(t, call.actor, call.table().dotted());
+    const auto files = files_to_hand_out(t, call, table, optional_integer(table.row, "snapshot_id"));
+    Json listing = {{"snapshot_id", table.row["snapshot_id"]},
+                    {"file_count", files ? Json(files->files().size()) : Json()},
+                    {"columns", Json::array()}};
+    for (const Json& column : table.columns()) listing["columns"].push_back(column["name"]);
+    return listing;
+  }));
+}
+
+HttpResponse download_table_file(Call& call) {
+  Services& services = call.services;
+  const auto [id, uri] = services.metastore.read([&](Transaction& t) {
+    const catalog::Table table = catalog::require_table(t, call.actor, call.table().dotted());
+    const auto files = files_to_hand_out(t, call, table, call.integer("snapshot_id", -no_limit, no_limit));
+    const std::int64_t number = parse_integer(call.path.at("number")).value_or(-1);
+    if (!files || number < 0 || number >= std::ssize(files->files()))
+      throw Error(ErrorKind::conflict, "That file of the table cannot be handed out, or no longer.",
+                  "Read the table again.");
+    return std::pair(table.id, files->files()[number].file->path);
+  });
+  if (services.throttle.admit(std::format("load {} {}", call.actor.caller.id, id), 1, std::chrono::minutes(1))) {
+    services.metastore.write(
+        [&](Transaction& t) {
+          catalog::count_read(t, call.actor, id);
+          call.actor.audit(t, "TABLE_LOADED", call.table(), {{"table_id", id}});
+        },
+        Flush::later);
+  }
+  return {.content_type = "application/vnd.apache.parquet", .file = services.lake.store.open(uri)};
 }
 
 }  // namespace
@@ -146,6 +195,7 @@ std::vector<Route> query_routes() {
       "format file_name evolve_schema:bool create_missing:bool expected_snapshot_id source:texts delimiter encoding "
       "date_format decimal_comma:bool skip_rows:int no_header:bool null:texts column:texts break_glass_reason";
   static const std::string load_with_mode = std::string(load_parameters) + " mode wait:number";
+  static const std::string load_with_key = std::string(load_parameters) + " key:texts!";
   const Right load(Action::write_table, Action::create_table);
   return {
       {"POST",
@@ -182,6 +232,19 @@ std::vector<Route> query_routes() {
        submit_ingest},
       {"POST", table_path + "/load", load, {"Load a file.", load_with_mode.c_str()}, load_file, Body::stream},
       {"POST", table_path + "/data", load, {"Append rows and wait.", load_parameters}, write_rows, Body::stream},
+      {"POST",
+       table_path + "/merge",
+       load,
+       {"Merge rows by key and wait, with READ_TABLE too.", load_with_key.c_str()},
+       write_rows,
+       Body::stream},
+      {"GET", table_path + "/files", Action::read_table,
+       "Count its Parquet files, if they are exactly its rows; with SUBMIT_QUERY too.", count_table_files},
+      {"GET",
+       table_path + "/files/{number}",
+       Action::read_table,
+       {"Download one of those.", "snapshot_id:int!"},
+       download_table_file},
       {"PUT", table_path + "/data", load, {"Replace the rows and wait.", load_parameters}, write_rows, Body::stream},
       {"POST",
        environment_path + "/runs/{run}/checks/rows",

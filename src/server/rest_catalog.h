@@ -46,7 +46,11 @@ catalog::Table require_open(Transaction& transaction, const catalog::Actor& acto
 metastore::PageRequest rest_page(const Call& call);
 
 std::vector<Route> rest_table_routes();
+std::vector<Route> rest_staging_routes();  // They must be tried before those.
+
 HttpResponse sign_request(Call& call);
+// The same where `allows` decides, given the object and whether the request writes.
+HttpResponse sign_if(const Call& call, const std::function<bool(Transaction&, const std::string&, bool)>& allows);
 // What a client needs to have its requests to the table's files signed, if it asks for that and they are in S3.
 Json signing_config(const Call& call, const TableName& name);
 

@@ -56,20 +56,27 @@ std::string staged_location(Transaction& transaction, const Call& call, const st
   return id.empty() || is_taken ? "" : catalog::table_location(call.actor.environment, call.table(), id);
 }
 
-void check_access(Transaction& transaction, const Call& call, const std::string& subject, bool writes) {
+bool lies_in_table(Transaction& transaction, const Call& call, const std::string& subject, bool writes) {
   const bool exists = catalog::find_table(transaction, call.actor.environment, call.table().dotted()).has_value();
   const std::string location =
       exists ? text_of(require_open(transaction, call.actor, Kept::table, call.table()).row, "location")
              : staged_location(transaction, call, subject);
   if (exists && writes) catalog::check_writable(transaction, call.actor, {.name = call.table(), .must_exist = true});
-  if (storage::is_below(subject, location) && !storage::is_below(subject, iceberg::state_location(location))) return;
+  if (storage::is_below(subject, location) && !storage::is_below(subject, iceberg::state_location(location)))
+    return true;
   call.actor.caller.note_refusal(access::Action::read_table, call.actor.table_scope(call.table()));
-  throw refusal("it is for a file outside the table's location");
+  return false;
 }
 
 }  // namespace
 
 HttpResponse sign_request(Call& call) {
+  return sign_if(call, [&](Transaction& t, const std::string& subject, bool writes) {
+    return lies_in_table(t, call, subject, writes);
+  });
+}
+
+HttpResponse sign_if(const Call& call, const std::function<bool(Transaction&, const std::string&, bool)>& allows) {
   return reply(call.read([&](Transaction& transaction) {
     const storage::Place place = call.services.lake.mount(transaction, call.actor.environment);
     if (storage::service_of(place.root) != storage::Service::s3)
@@ -80,7 +87,8 @@ HttpResponse sign_request(Call& call) {
     const Json& given = field(call.body, "headers");
     if (!given.is_object()) throw Error(ErrorKind::invalid, "The field 'headers' must map names to lists of texts.");
     take_headers(request, given);
-    check_access(transaction, call, subject_of(request, place), request.method != "GET" && request.method != "HEAD");
+    if (!allows(transaction, subject_of(request, place), request.method != "GET" && request.method != "HEAD"))
+      throw refusal("it is for a file outside the table's location");
 
     // Clients send exactly the headers that come back.
     auto signed_ones = storage::signed_headers(place, request, now());

@@ -71,6 +71,8 @@ std::vector<Route> query_routes();
 std::vector<Route> project_routes();
 std::vector<Route> job_routes();
 std::vector<Route> data_routes();
+std::vector<Route> program_routes();
+std::vector<Route> artifact_routes();
 std::vector<Route> instance_routes();
 std::vector<Route> worker_routes();
 

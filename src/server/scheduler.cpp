@@ -8,6 +8,7 @@
 #include "base/ids.h"
 #include "base/log.h"
 #include "base/machine.h"
+#include "catalog/artifacts.h"
 #include "catalog/readers.h"
 #include "catalog/retention.h"
 #include "catalog/undo.h"
@@ -33,6 +34,7 @@ void sweep(Services& services) {
   services.metastore.write([&](Transaction& t) { catalog::forget_reads_before(t, settings.reads_keep_days); });
   services.metastore.write(
       [&](Transaction& t) { catalog::expire_tables(t, settings.expiries_per_sweep_max, settings.undo_days); });
+  catalog::sweep_artifacts(services.lake);
   catalog::purge_what_is_due(services.lake);
 }
 

@@ -41,7 +41,7 @@ struct Services {
   catalog::Lake lake{metastore, mounts, master_key};
   queue::Queries queries{settings, scratch};
   pipelines::Deploys deploys{settings, scratch, master_key};
-  pipelines::Tasks tasks;
+  pipelines::Tasks tasks{master_key};
   queue::Dispatcher dispatcher{
       lake,
       settings,

@@ -37,6 +37,8 @@ HttpResponse claim(Call& call) {
 
 HttpResponse resolve(Call& call) { return reply(call.services.dispatcher.resolve(call.path.at("lease"), call.body)); }
 
+HttpResponse prepare(Call& call) { return reply(call.services.dispatcher.prepare(call.path.at("lease"), call.body)); }
+
 HttpResponse report_progress(Call& call) {
   call.services.dispatcher.report_progress(call.path.at("lease"), call.body);
   return no_content();
@@ -63,6 +65,8 @@ std::vector<Route> worker_routes() {
       {"POST", worker + "/leave", Audience::workers, "Take no more work, and give back what does not end in time.",
        leave},
       {"POST", lease + "/resolve", Audience::workers, "Resolve tables as the work's principal.", resolve},
+      {"POST", lease + "/prepare", Audience::workers, "Begin a task's upload, or set and read its staged table.",
+       prepare, Body::large_json},
       {"POST", lease + "/progress", Audience::workers, "Report progress.", report_progress, Body::large_json},
       {"POST", lease + "/commit", Audience::workers, "Commit a step of maintenance or of an ingest.", commit,
        Body::large_json},

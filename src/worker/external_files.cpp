@@ -1,6 +1,5 @@
 #include "worker/external_files.h"
 
-#include <arrow/c/abi.h>
 #include <fnmatch.h>
 #include <algorithm>
 #include <format>
@@ -8,6 +7,7 @@
 #include "engine/data_files.h"
 #include "files/reader.h"
 #include "iceberg/snapshot_writer.h"
+#include "worker/given_rows.h"
 
 namespace lochan::worker {
 namespace {
@@ -31,24 +31,16 @@ std::vector<storage::ObjectInfo> matching_files(const Job& job, const Json& desc
   return found;
 }
 
-// Calls `use` with the rows of a CSV or JSON file, which are read as `lochan load` reads them.
 template <typename Use>
 auto with_text_rows(Job& job, const Json& described, const std::string& uri, const std::vector<iceberg::Field>& columns,
                     const Use& use) {
-  files::BatchReader reader(
-      job.resources.store, uri,
-      {.format = text_of(described, "format") == "csv" ? files::Format::csv : files::Format::jsonl,
-       .file_name = uri.substr(uri.rfind('/') + 1),
-       .table_columns = columns,
-       .on_progress = [&job](double) { job.check_not_stopped(); }});
-  ArrowArrayStream stream{};
-  reader.export_stream(&stream);
-  try {
-    return use(*job.session().read_arrow(stream));
-  } catch (const Error&) {
-    reader.rethrow_failure();
-    throw;
-  }
+  std::invoke_result_t<Use, engine::Rows&> result;
+  with_file_rows(job, uri,
+                 {.format = text_of(described, "format") == "csv" ? files::Format::csv : files::Format::jsonl,
+                  .file_name = uri.substr(uri.rfind('/') + 1),
+                  .table_columns = columns},
+                 [&](engine::Rows& rows) { result = use(rows); });
+  return result;
 }
 
 // Text is parsed once into Parquet, so that it is scanned, pruned and guarded like any table.

@@ -57,7 +57,10 @@ engine::PolicyRule policy_rule_of(const Json& json) {
 
 Inputs::Inputs(Job& job, const Request& request) : job_(job) {
   if (request.tables.empty() && !request.lists_catalog && !request.has_target) return;
-  answer_ = job.resolve({{"tables", request.tables}, {"list", request.lists_catalog}, {"target", request.has_target}});
+  answer_ = job.resolve({{"tables", request.tables},
+                         {"list", request.lists_catalog},
+                         {"target", request.has_target},
+                         {"artifacts", request.takes_artifacts}});
   if (!request.lists_catalog) return;
   std::vector<engine::Relation> listed;
   for (const Json& each : list_of(answer_["listing"], "relations")) listed.push_back(relation_of(each));
@@ -77,6 +80,14 @@ void Inputs::open(std::span<const std::string> tables) {
     wanted.pop_back();
     if (opened_.contains(key)) continue;
     const Json& json = relation(key);
+    if (json.contains("artifact")) {
+      opened_.insert(key);
+      names_.push_back(text_of(json, "namespace") + '.' + text_of(json, "name"));
+      sources_.push_back({{"id", json["id"]},
+                          {"snapshot_id", json["artifact"]["version"]},
+                          {"content_version", json["content_version"]}});
+      continue;
+    }
     engine::Relation opened = relation_of(json);
     if (json.contains("external_files")) attach_external_files(job_, json["external_files"], opened);
     if (flag_of(json, "has_history"))

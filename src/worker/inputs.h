@@ -16,6 +16,7 @@ class Inputs {
     std::vector<std::string> tables;
     bool lists_catalog = false;
     bool has_target = false;
+    bool takes_artifacts = false;
   };
 
   Inputs(Job& job, const Request& request);

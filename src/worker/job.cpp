@@ -69,6 +69,11 @@ Json Job::resolve(Json request) {
   return link_.insist(lease, "resolve", request, went_unanswered);
 }
 
+Json Job::prepare(const Json& request) {
+  bool went_unanswered = false;
+  return link_.insist(lease, "prepare", request, went_unanswered);
+}
+
 void Job::begin_try() {
   check_not_stopped();
   const std::scoped_lock lock(mutex_);
@@ -110,8 +115,17 @@ void Job::stop_for_memory(const Error& reason) {
   stop(reason);
 }
 
+void Job::set_failure_code(std::string code) {
+  const std::scoped_lock lock(mutex_);
+  failure_code_ = std::move(code);
+}
+
 Json Job::failure_report(const Error& error) const {
-  return {{"error", protocol::error_to_json(error)}, {"is_memory_stop", is_memory_stop_.load()}, {"log", log_from(0)}};
+  const std::scoped_lock lock(mutex_);
+  return {{"error", protocol::error_to_json(error)},
+          {"is_memory_stop", is_memory_stop_.load()},
+          {"log", log_},
+          {"failure_code", text_or_null(stop_reason_ ? "" : failure_code_)}};
 }
 
 std::int64_t Job::memory_bytes() const {

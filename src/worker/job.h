@@ -48,6 +48,8 @@ class Job {
   engine::Session& session() { return *session_; }
 
   Json resolve(Json request);
+  Json prepare(const Json& request);  // See Dispatcher::prepare.
+  [[nodiscard]] const std::string& server_url() const { return link_.url(); }
   // For a statement that names its own target, which the server cannot read out of it.
   void name_target(const TableName& table, bool must_exist);
   // Commits without ending the work. If it throws `unreachable`, the commit may have landed.
@@ -74,6 +76,7 @@ class Job {
   // The first reason to stop is the one that counts.
   void stop(const Error& reason);
   void stop_for_memory(const Error& reason);
+  void set_failure_code(std::string code);  // Of a task, where its error's kind does not tell it.
   [[nodiscard]] std::optional<Error> stop_reason() const;
   [[nodiscard]] Json failure_report(const Error& error) const;
   [[nodiscard]] std::int64_t memory_bytes() const;  // As far as the engine counts it.
@@ -100,6 +103,7 @@ class Job {
   std::optional<Error> stop_reason_;
   Json progress_detail_;
   std::string log_;
+  std::string failure_code_;
   std::atomic<bool> is_memory_stop_ = false;
 };
 

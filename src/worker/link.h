@@ -27,6 +27,9 @@ class Link {
 
   // A long poll on one of the worker's own routes, given up `margin` after its wait.
   Json poll(std::string_view action, const Json& body, Seconds wait, Seconds margin = answer_limit);
+  [[nodiscard]] const std::string& url() const {
+    return identity_.server_urls[identity_.moves % identity_.server_urls.size()];
+  }
   // A call about a piece of work.
   Json call(const std::string& lease, std::string_view action, const Json& body);
   // The same, repeated for up to a lease while no server answers. Each such failure sets `went_unanswered`.

@@ -60,7 +60,7 @@ class ProjectOutliner {
       : job_(job), project_(project), inputs_(job, {.tables = unknown_tables(project)}) {}
 
   Json outline(const project::Asset& asset) {
-    if (asset.is_copied()) return described(outline_json({}, {}), asset);
+    if (asset.is_copied() || asset.runs_program()) return opaque_outline(asset);
     const auto outline = try_outline(job_, inputs_, shapes_, asset.sql, asset.reads);
     Json json = described(outline_json(outline, asset.reads), asset);
     const bool is_view = asset.materialize == project::Materialize::view;
@@ -91,7 +91,8 @@ class ProjectOutliner {
     std::vector<std::string> tables;
     std::ranges::transform(project.outside_reads, std::back_inserter(tables), &project::OutsideRead::table);
     for (const project::Asset& asset : project.manifest.assets) {
-      if (asset.is_copied() || asset.write == project::Write::history) tables.push_back(asset.name);
+      if (asset.is_copied() || asset.runs_program() || asset.write == project::Write::history)
+        tables.push_back(asset.name);
     }
     return tables;
   }
@@ -141,10 +142,13 @@ Json outline_of(Job& job, const Inputs& inputs, const std::string& sql, const st
   return outline_json(try_outline(job, inputs, {}, sql, reads), reads);
 }
 
+Json opaque_outline(const project::Asset& asset) { return described(outline_json({}, asset.reads), asset); }
+
 Json described(Json outline, const project::Asset& asset, const std::string& obstacle) {
   const bool is_view = asset.materialize == project::Materialize::view;
   const std::string_view write = asset.is_copied() ? "copy" : to_string(asset.write);
   outline.update({{"write", is_view ? "view" : write}, {"obstacle", text_or_null(obstacle)}});
+  if (asset.runs_program()) outline["obstacle"] = asset.is_python() ? "Python" : "Spark";
   if (outline["write"] == "replace") outline["refresh"] = to_string(asset.refresh);
   return outline;
 }

@@ -13,4 +13,7 @@ Json described(Json outline, const project::Asset& asset, const std::string& obs
 // The outline of each asset, by name. Adds a problem for each that cannot be as incremental as it asks.
 Json outline_project(Job& job, project::LoadedProject& project);
 
+// Of an asset that has no query for DuckDB to bind.
+Json opaque_outline(const project::Asset& asset);
+
 }  // namespace lochan::worker

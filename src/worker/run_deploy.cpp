@@ -9,6 +9,7 @@
 #include "repository/repository.h"
 #include "worker/job.h"
 #include "worker/outlining.h"
+#include "worker/python_project.h"
 
 namespace lochan::worker {
 namespace {
@@ -46,7 +47,8 @@ repository::Checkout read_project(Job& job) {
   const Json upload = parse_json(job.resources.store.read(text_of(job.order, "upload_uri")));
   for (const Json& file : list_of(upload, "files")) {
     project::SourceFile source{.path = text_of(file, "path"), .content = text_of(file, "content")};
-    if (project::is_project_file(source.path)) folder.files.push_back(std::move(source));
+    if (project::is_project_file(source.path) || project::is_python_support(source.path))
+      folder.files.push_back(std::move(source));
   }
   std::ranges::sort(folder.files, {}, &project::SourceFile::path);
   return folder;
@@ -73,12 +75,15 @@ Json archive(const Job& job, const repository::Checkout& checkout) {
 void run_deploy(Job& job) {
   const Settings& settings = job.resources.settings;
   const repository::Checkout checkout = read_project(job);
+  const Json python =
+      project::has_python_assets(checkout.files) ? read_python_declarations(job, checkout.files) : Json();
   project::LoadedProject loaded =
       project::load_project(checkout.files, analyze,
                             {.environment = text_of(job.order, "environment"),
                              .retries_max = settings.retries_max,
                              .timeout_max_seconds = settings.query_timeout.count(),
-                             .statement_chars_max = static_cast<std::size_t>(settings.statement_bytes_max)});
+                             .statement_chars_max = static_cast<std::size_t>(settings.statement_bytes_max),
+                             .python = &python});
   if (checkout.has_uncommitted_changes) {
     loaded.warnings.emplace_back(
         "The repository has uncommitted changes, and only commits are deployed. Commit them, or try them with `lochan "
@@ -90,7 +95,8 @@ void run_deploy(Job& job) {
                  {"commit_sha", text_or_null(checkout.commit_sha)},
                  {"manifest", project::to_json(loaded.manifest)},
                  {"warnings", loaded.warnings},
-                 {"hints", loaded.hints}};
+                 {"hints", loaded.hints},
+                 {"package_indexes", list_of(python, "indexes")}};
   for (const project::Problem& problem : loaded.problems) {
     report["problems"].push_back({{"path", problem.path}, {"line", problem.line}, {"message", problem.message}});
   }

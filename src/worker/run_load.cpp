@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "files/input.h"
 #include "files/reader.h"
+#include "worker/given_rows.h"
 #include "worker/table_write.h"
 
 namespace lochan::worker {
@@ -120,10 +121,30 @@ void check_expectation(const Target& target, const Json& request) {
   }
 }
 
+void merge_upload(Job& job, const Json& request) {
+  if (text_of(job.order["file"], "format") != "arrow")
+    throw Error(ErrorKind::invalid, "A merge takes an Arrow stream.");
+  const std::vector<std::string> sources = texts_of(job.order, "sources");
+  Inputs inputs(job, {.tables = sources, .has_target = true});
+  inputs.open(sources);
+  TableWrite table(job, Target(TableName::parse(text_of(request, "table")), inputs.target()),
+                   iceberg::WriteKind::change);
+  check_expectation(table.target(), request);
+  std::string sql;
+  with_file_rows(job, job.local_copy(text_of(job.order, "upload_uri")), read_options(job, job.order["file"]),
+                 [&](engine::Rows& rows) { sql = provide_rows(job, rows); });
+  table.write_by_key(sql, {.key = texts_of(request, "key")}, flag_of(request, "evolve_schema"), evolve_hint);
+  table.commit({{"lineage", inputs.names()}}, inputs.sources(), Basis::snapshot);
+}
+
 }  // namespace
 
 void run_load(Job& job) {
   const Json& request = job.order["target"];
+  if (text_of(request, "mode") == "merge") {
+    merge_upload(job, request);
+    return;
+  }
   const bool replaces = text_of(request, "mode") == "replace";
   const Evolution evolution = flag_of(request, "evolve_schema") ? Evolution::full : Evolution::exact;
   const std::vector<std::string> sources = texts_of(job.order, "sources");

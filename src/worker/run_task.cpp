@@ -7,6 +7,8 @@
 #include "project/manifest.h"
 #include "storage/joint_flush.h"
 #include "worker/outlining.h"
+#include "worker/program_write.h"
+#include "worker/python_task.h"
 #include "worker/replacement.h"
 #include "worker/source_task.h"
 #include "worker/table_write.h"
@@ -61,6 +63,8 @@ class Task {
       check_source();
     } else if (asset_->is_copied()) {
       check_and_publish(*stage_source(job_, *asset_, Target(name_, inputs_.target())), Json::array());
+    } else if (asset_->is_artifact) {
+      build_artifact(*asset_);
     } else if (asset_->materialize == project::Materialize::view) {
       build_view(*asset_);
     } else {
@@ -86,7 +90,9 @@ class Task {
     // Checks read the staged table, so the published one matters only to the asset itself.
     std::erase_if(wanted.tables, [&](const std::string& table) { return to_lower(table) == name_.key(); });
     if (asset_->is_copied()) return wanted;
-    add(asset_->sql, asset_->reads);
+    wanted.takes_artifacts = asset_->is_python();
+    if (asset_->runs_program()) wanted.tables.insert(wanted.tables.end(), asset_->reads.begin(), asset_->reads.end());
+    if (!asset_->runs_program()) add(asset_->sql, asset_->reads);
     if (asset_->write != project::Write::replace) wanted.tables.push_back(name_.dotted());
     return wanted;
   }
@@ -126,6 +132,21 @@ class Task {
     job_.finish(report_);
   }
 
+  void build_artifact(const project::Asset& asset) {
+    if (text_or(inputs_.target(), "kind", "ARTIFACT") != "ARTIFACT") {
+      throw Error(ErrorKind::conflict, std::format("The name {} belongs to a table or view.", asset.name),
+                  "Delete that first, or rename the asset.");
+    }
+    Json change;
+    build(asset,
+          [&](const std::string&) { change = stage_artifact(job_, asset, run_python(job_, asset, inputs_, {})); });
+    change.update({{"sources", inputs_.sources()}, {"outline", opaque_outline(asset)}});
+    report_["change"] = std::move(change);
+    note_basis();
+    job_.log("Publishing.");
+    job_.finish(report_);
+  }
+
   // A history cannot be made again from today's rows, so a full refresh spares it.
   project::Asset as_refreshed(project::Asset asset) {
     if (!flag_of(job_.order, "full_refresh")) return asset;
@@ -142,8 +163,9 @@ class Task {
 
   void build_table(const project::Asset& asset) {
     Target target(name_, inputs_.target());
-    const std::string restated_from =
-        target.is_published && !asset.watermark.empty() ? text_or(job_.order, "restate_from") : "";
+    const std::string restated_from = target.is_published && !asset.watermark.empty() && !asset.is_python()
+                                          ? text_or(job_.order, "restate_from")
+                                          : "";
     if (!restated_from.empty())
       job_.log(std::format("Restating the rows whose {} is {} or more.", asset.watermark, restated_from));
     const bool is_keyed = !asset.key.empty() || !restated_from.empty();
@@ -159,6 +181,11 @@ class Task {
       sources = inputs_.sources();
       if (asset.write != project::Write::replace && table.target().is_published)
         inputs_.open(std::array{name_.dotted()});
+      if (asset.runs_program()) {
+        write_by_program(job_, asset, inputs_, table, sql,
+                         is_keyed ? std::optional(keyed_write(asset, restated_from)) : std::nullopt);
+        return;
+      }
       write_unflushed(table, [&] {
         if (is_keyed) {
           table.write_by_key(sql, keyed_write(asset, restated_from), asset.evolve_schema, hint);
@@ -198,7 +225,9 @@ class Task {
     }
     change.update({{"sources", sources}, {"state", is_kept_ ? "kept" : "published"}});
     if (!asset_->is_copied()) {
-      change["outline"] = described(outline_of(job_, inputs_, asset_->sql, asset_->reads), *asset_, obstacle_);
+      change["outline"] = asset_->runs_program()
+                              ? opaque_outline(*asset_)
+                              : described(outline_of(job_, inputs_, asset_->sql, asset_->reads), *asset_, obstacle_);
       note_basis();
     }
     report_.update({{"change", std::move(change)}, {"rows_written", table.row_count()}});
@@ -246,7 +275,8 @@ class Task {
         report_["fresh_at"] = input["fresh_at"];
     }
     const bool reads_itself = std::ranges::contains(asset_->reads, name_.key(), to_lower);
-    if (job_.session().variation().empty() && !reads_itself) report_["basis"] = std::move(basis);
+    if (job_.session().variation().empty() && !reads_itself && !asset_->runs_program())
+      report_["basis"] = std::move(basis);
   }
 
   void note_checked(const iceberg::TableMetadata& table) {

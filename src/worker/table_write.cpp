@@ -102,6 +102,7 @@ bool has_same_shape(const iceberg::TableMetadata& a, const iceberg::TableMetadat
 
 Target::Target(TableName table, const Json& resolved) : name(std::move(table)), exists(resolved.contains("kind")) {
   if (text_or(resolved, "kind") == "VIEW") throw held_by_other_kind(name, "a view");
+  if (text_or(resolved, "kind") == "ARTIFACT") throw held_by_other_kind(name, "an artifact");
   if (text_or(resolved, "kind") == "EXTERNAL")
     throw held_by_other_kind(name, "an external table, whose files are not ours to change");
   is_published = exists && text_of(resolved, "state") != "not_published";
@@ -200,6 +201,19 @@ void TableWrite::write_query(std::string_view sql, const std::string& watermark,
     rows = job_.session().query_above(sql, {.table = target_.name, .column = watermark}, watermark_bound_);
   }
   write(*rows, evolves ? Evolution::full : Evolution::add_columns, evolve_hint);
+}
+
+void TableWrite::follow_watermarked(const std::vector<iceberg::Field>& fields, const std::string& watermark,
+                                    bool evolves, std::string_view evolve_hint) {
+  if (!watermark.empty()) check_watermark(fields, watermark);
+  follow(fields, evolves ? Evolution::full : Evolution::add_columns, evolve_hint);
+}
+
+std::string TableWrite::watermark_query(const std::string& watermark) const {
+  if (watermark.empty() || !target_.is_published) return {};
+  target_.require_no_policy("might not see its true watermark");
+  check_watermark_source(watermark);
+  return std::format("SELECT max({}) AS highest FROM {}", sql_identifier(watermark), target_.name.sql());
 }
 
 void TableWrite::write_by_key(std::string_view sql, const engine::KeyedWrite& write, bool evolves,

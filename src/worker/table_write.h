@@ -71,6 +71,12 @@ class TableWrite {
   [[nodiscard]] iceberg::TableMetadata reshaped() const { return iceberg::reshaped(target_.metadata, change_); }
   void follow(const std::vector<iceberg::Field>& fields, iceberg::Evolution evolution, std::string_view evolve_hint);
 
+  // For rows that another program chooses by the watermark, which may be empty. The query gives its highest value,
+  // and is empty if there can be none.
+  void follow_watermarked(const std::vector<iceberg::Field>& fields, const std::string& watermark, bool evolves,
+                          std::string_view evolve_hint);
+  [[nodiscard]] std::string watermark_query(const std::string& watermark) const;
+
   // The change that publishes the rows on top of the target, as catalog::commit takes it.
   Json plan();
   // The table as that change would leave it.

@@ -52,7 +52,9 @@ std::optional<Watchdog::Message> Watchdog::inspect(Job& job, Times& times, const
                                                                 : "LOCHAN_QUERY_LIMITS__TIMEOUT_SECONDS")));
   }
   if (const auto reason = job.stop_reason()) {
-    if (!times.kill) times.kill = deadline_in(settings.kill_grace);
+    if (!times.kill)
+      times.kill =
+          deadline_in(settings.kill_grace + (job.order.contains("token") ? settings.tasks.kill_grace : Seconds(0)));
     if (time >= *times.kill) return Message{job.lease, "finish", job.failure_report(*reason)};
   }
   if (time < times.next_report) return std::nullopt;

@@ -107,6 +107,7 @@ Commands data_commands() {
       Options{major,
               option("--version", "X.Y.Z", "The line that has this version deployed.").also("-v").sent_as("version")} +
       where;
+  const Option object = argument("name", "NAMESPACE.NAME, or a name that is unique in the project.").sent_as("name");
   const Option folder = option("--path", "DIR", "The folder to write to, instead of ponds/POND/TABLE.");
   const Options files{option("--csv", "FILE", "Write the rows to this CSV file."),
                       option("--json", "FILE", "Or to this file, as one JSON object a line."),
@@ -150,6 +151,25 @@ Commands data_commands() {
        .details = "The repository must have no active run.",
        .options = Options{pond, table, yes_option().also("-y")} + line,
        .run = at_catchment(delete_pond_table)},
+      {.words = "data objects",
+       .summary = "List the artifacts that a repository builds.",
+       .options = Options{pond} + line,
+       .columns = {column("name"), column("kind").from([](const Json& each) -> Json {
+                     return flag_of(each, "is_dir") ? "directory" : std::string(trim("file " + text_of(each, "ext")));
+                   }),
+                   column("size", Style::bytes), column("freshness", Style::time).shows("f")},
+       .run = at_catchment(list_pond_objects)},
+      {.words = "data get-object",
+       .summary = "Download the current version of such an artifact.",
+       .options =
+           Options{pond, object, option("--out", "PATH", "The file or folder to make, instead of ./NAME.").also("-o")} +
+           line,
+       .run = at_catchment(download_pond_object)},
+      {.words = "data delete-object",
+       .summary = "Drop such an artifact for good.",
+       .details = "The repository must have no active run.",
+       .options = Options{pond, object, yes_option().also("-y")} + line,
+       .run = at_catchment(delete_pond_object)},
       {.words = "data serve", .summary = "Query across repositories."},
       {.words = "data serve query",
        .summary = "Run a query that reads the tables of any repositories.",

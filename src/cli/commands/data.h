@@ -8,5 +8,8 @@ namespace lochan::cli {
 void show_pond_status(Context& context);
 void show_pond_lineage(Context& context);
 void show_trace(Context& context);
+void list_pond_objects(Context& context);
+void download_pond_object(Context& context);
+void delete_pond_object(Context& context);
 
 }  // namespace lochan::cli

@@ -69,6 +69,9 @@ void show_project_version(Context& context) {
                         column("description").if_any().drops(1)};
   print(draw_listing(columns, assets, output_screen()));
   print(draw_dependency_tree(assets));
+  const auto python = std::ranges::find_if(assets, [](const Json& asset) { return !field(asset, "python").is_null(); });
+  if (python != assets.end() && !list_of((*python)["python"], "indexes").empty())
+    print_line("Package indexes: " + join(texts_of((*python)["python"], "indexes"), ", "));
   if (const auto hidden = optional_integer(field(version, "manifest"), "hidden_assets").value_or(0); hidden > 0) {
     print_line(std::format("Not shown: {} that you may not read.", counted(hidden, "asset")));
   }

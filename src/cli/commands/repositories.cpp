@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/names.h"
+#include "base/process.h"
 #include "cli/context.h"
 #include "cli/new_files.h"
 #include "cli/projects.h"
@@ -28,6 +29,27 @@ bool targets_remote_instance(Context& context) {
   }
 }
 
+// Made in a folder of its own, so that a failure leaves the project's untouched.
+project::SourceFile lock_for(const std::vector<project::SourceFile>& files) {
+  const auto uv = find_program("uv");
+  if (!uv)
+    throw Failure(Exit::failed,
+                  {ErrorKind::config, "The template needs uv to make its lock.", "Install uv, and try again."});
+  std::string folder = fs::temp_directory_path() / "lochan-init-XXXXXX";
+  if (::mkdtemp(folder.data()) == nullptr) throw system_failure("create", folder);
+  write_new_files(folder, files);
+  std::string output;
+  const Ending ending = run_supervised({.words = {*uv, "lock"}, .variables = variables_for_uv(), .folder = folder},
+                                       [&](std::string_view piece) { output += piece; });
+  project::SourceFile lock{.path = "uv.lock", .content = ending.is_success() ? read_file(folder + "/uv.lock") : ""};
+  fs::remove_all(folder);
+  if (ending.is_success()) return lock;
+  throw Failure(
+      Exit::failed,
+      {ErrorKind::config, std::format("`uv lock` {}, so nothing was written.\n{}", ending.in_words(), trim(output)),
+       "It needs Python 3.11 or later, and its package index."});
+}
+
 void init(Context& context) {
   if (context.has("--sample") && context.has("--no-sample")) throw usage_error("Give either --sample or --no-sample.");
   const fs::path root = context.text("dir");
@@ -39,13 +61,14 @@ void init(Context& context) {
   }
   const bool with_sample =
       context.has("--sample") || (!context.has("--no-sample") && !targets_remote_instance(context));
-  const auto files = project::scaffold(repository, with_sample);
+  auto files = project::scaffold(repository, with_sample, context.has("--template"));
   if (fs::is_directory(root)) {
     for (const auto& entry : fs::directory_iterator(root)) {
       if (project::is_settings_file(entry.path().filename().native()))
         throw nothing_written(entry.path(), "exists already");
     }
   }
+  if (context.has("--template")) files.push_back(lock_for(files));
   write_new_files(root, files);
 
   Json paths = Json::array();
@@ -128,7 +151,8 @@ Commands repository_commands() {
                    option("--repo", "NAME", "The repository's name, if not the folder's."),
                    flag("--sample",
                         "Add sample assets and a check. This is the default unless the instance is remote."),
-                   flag("--no-sample", "Leave them out.")},
+                   flag("--no-sample", "Leave them out."),
+                   option("--template", "NAME", "Add a Python asset, and the lock that it needs.").one_of("python")},
        .run = init},
 
       {.words = "repo", .summary = "Register the git repositories that hold projects."},

@@ -1,10 +1,30 @@
 #include <duckdb/common/arrow/arrow_converter.hpp>
 #include <duckdb/function/table/arrow/arrow_duck_schema.hpp>
 
+#include <duckdb/common/arrow/arrow_appender.hpp>
 #include "engine/arrow_file.h"
 #include "engine/duck/encoders.h"
 
 namespace lochan::engine {
+
+namespace {
+
+// A nested value may be of any size, so it counts as much.
+idx_t bytes_in(dd::Vector& column, idx_t count) {
+  constexpr idx_t nested_bytes = 4096;
+  if (column.GetType().IsNested()) return nested_bytes * count;
+  idx_t bytes = dd::GetTypeIdSize(column.GetType().InternalType()) * count;
+  if (column.GetType().InternalType() != dd::PhysicalType::VARCHAR) return bytes;
+  dd::UnifiedVectorFormat texts;
+  column.ToUnifiedFormat(count, texts);
+  for (idx_t row = 0; row < count; ++row) {
+    const idx_t place = texts.sel->get_index(row);
+    if (texts.validity.RowIsValid(place)) bytes += texts.GetData<dd::string_t>()[place].GetSize();
+  }
+  return bytes;
+}
+
+}  // namespace
 
 void encode_arrow(SessionState& session, Chunks& rows, storage::Writer& output) {
   dd::ClientProperties properties = session.context().GetClientProperties();
@@ -12,9 +32,16 @@ void encode_arrow(SessionState& session, Chunks& rows, storage::Writer& output) 
   dd::ArrowConverter::ToArrowSchema(&schema, rows.types, rows.names, properties);
   ArrowFile file(schema, output);
   const auto extensions = dd::ArrowTypeExtensionData::GetExtensionTypes(session.context(), rows.types);
-  while (const auto chunk = rows.next()) {
-    ArrowArray batch{};
-    dd::ArrowConverter::ToArrowArray(*chunk, &batch, properties, extensions);
+  // Readers pay for each batch, so chunks are gathered.
+  constexpr idx_t batch_rows_max = 1U << 16U;
+  constexpr idx_t batch_bytes = 8U << 20U;
+  for (auto chunk = rows.next(); chunk;) {
+    dd::ArrowAppender appender(rows.types, chunk->size(), properties, extensions);
+    for (idx_t bytes = 0; chunk && appender.RowCount() < batch_rows_max && bytes < batch_bytes; chunk = rows.next()) {
+      appender.Append(*chunk, 0, chunk->size(), chunk->size());
+      for (dd::Vector& column : chunk->data) bytes += bytes_in(column, chunk->size());
+    }
+    ArrowArray batch = appender.Finalize();
     file.add(batch);
   }
   file.close();

@@ -204,7 +204,19 @@ void write_position_deletes(SessionState& session, const std::string& table_loca
     if (each.positions->empty()) continue;
     partitions[{each.file->spec_id, iceberg::partition_key(each.file->partition)}].push_back(std::move(each));
   }
-  for (const auto& [key, members] : partitions) written.push_back(write_partition(session, table_location, members));
+  // A reader decodes a whole delete file for any data file that it names, so none should name many large ones.
+  constexpr std::size_t shared_positions_max = 1U << 20U;
+  for (const auto& [key, members] : partitions) {
+    for (std::span<const Deletion> left = members; !left.empty();) {
+      std::size_t count = 1;
+      for (std::size_t positions = left[0].positions->size(); count < left.size(); ++count) {
+        positions += left[count].positions->size();
+        if (positions > shared_positions_max) break;
+      }
+      written.push_back(write_partition(session, table_location, left.first(count)));
+      left = left.subspan(count);
+    }
+  }
 }
 
 }  // namespace lochan::engine

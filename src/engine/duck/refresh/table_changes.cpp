@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "base/text.h"
 #include "engine/duck/deletions.h"
 #include "engine/duck/file_scan.h"
 #include "engine/duck/refresh/sweep.h"
@@ -38,6 +39,10 @@ const Snapshot* with_rows_of(const iceberg::TableMetadata& table, std::int64_t i
     return snapshot->id == id || (snapshot->parent_id == id && iceberg::keeps_rows(*snapshot));
   });
   return found != table.snapshots.end() ? found->get() : nullptr;
+}
+
+std::int64_t deletes_in(const Snapshot* snapshot) {
+  return snapshot != nullptr ? snapshot->count("total-position-deletes").value_or(0) : 0;
 }
 
 bool has_same_deletes(const iceberg::ScanFile& one, const iceberg::ScanFile& other) {
@@ -78,7 +83,8 @@ Relation rows_only_in(SessionState& session, Relation table, const ScanSource& p
 
 }  // namespace
 
-TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::optional<std::int64_t> since) {
+TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::optional<std::int64_t> since,
+                           bool weighs_cost) {
   EngineState& engine = bench.session.engine;
   const auto source_at = [&](const Snapshot* snapshot) {
     return ScanSource{.fields = table.fields,
@@ -94,6 +100,10 @@ TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::o
     throw GivingUp(std::format("the snapshot of {} that the last build read has expired", table.name.dotted()));
   const Snapshot* to = table.snapshot ? &*table.snapshot : nullptr;
 
+  // Merely to decode that many positions would be a noticeable part of a rebuild.
+  if (const std::int64_t deleted = deletes_in(to) - deletes_in(from);
+      weighs_cost && deleted > std::max<std::int64_t>(1'000'000, stored_rows / 12))
+    throw GivingUp(std::format("that was expected to cost less than to apply {}", counted(deleted, "deleted row")));
   Relation earlier = table;
   if (since) earlier.metadata = std::make_shared<const iceberg::TableMetadata>(history);
   earlier.files = source_at(from).files;

@@ -8,7 +8,7 @@ namespace lochan::engine::refresh {
 class TableChanges {
  public:
   // Gives up if that snapshot has expired. No snapshot stands for the table before it had rows.
-  TableChanges(const Workbench& bench, const Relation& table, std::optional<std::int64_t> since);
+  TableChanges(const Workbench& bench, const Relation& table, std::optional<std::int64_t> since, bool weighs_cost);
 
   [[nodiscard]] Delta delta(const Step& scanned) const;
   [[nodiscard]] Plan before(const Plan& scanned) const;

@@ -1,0 +1,168 @@
+"""Environments, namespaces, tables, queries and lineage."""
+
+import builtins
+from collections.abc import Sequence
+
+from lochan.results import Result
+from lochan.transport import Group, Json, OnStatus
+
+
+class Environments(Group):
+    """Methods that take no name act on the client's own."""
+
+    def create(self, name: str, storage_root: str, **fields: object) -> Json:
+        return self._send("POST", "/environments", name=name, **{"storage": {"root": storage_root}} | fields)
+
+    def list(self, **filters: object) -> builtins.list[Json]:
+        return self._http.pages("/environments", **filters)
+
+    def get(self) -> Json:
+        return self._get("E")
+
+    def set_protected(self, is_protected: bool) -> Json:
+        return self._send("PATCH", "E", is_protected=is_protected)
+
+    def set_storage(self, **fields: object) -> Json:
+        return self._send("PATCH", "E/storage", **fields)
+
+    def set_spark(self, master: str | None, **fields: object) -> Json:
+        return self._send("PUT", "E/spark", master=master, **fields)
+
+    def spark(self) -> Json:
+        return self._get("E/spark")
+
+    def set_retention(self, days: int | None) -> Json:
+        return self._send("PUT", "E/retention", days=days)
+
+    def delete(self, name: str, purge: bool = False) -> None:
+        self._delete("/environments/{}", name, purge=purge)
+
+    def restore(self, name: str) -> Json:
+        return self._send("POST", "/environments/{}/restore", name)
+
+    def orphaned_locations(self, name: str, **options: object) -> Json:
+        return self._get("/environments/{}/orphaned-locations", name, **options)
+
+    def delete_orphaned_locations(self, name: str, **fields: object) -> Json:
+        return self._send("POST", "/environments/{}/orphaned-locations/delete", name, **fields)
+
+
+class Namespaces(Group):
+    def create(self, path: str, **fields: object) -> Json:
+        return self._send("POST", "E/namespaces", path=path, **fields)
+
+    def list(self, **filters: object) -> builtins.list[Json]:
+        return self._http.pages("E/namespaces", **filters)
+
+    def get(self, path: str) -> Json:
+        return self._get("N", path)
+
+    def delete(self, path: str, **options: object) -> None:
+        self._delete("N", path, **options)
+
+
+class Tables(Group):
+    def create(self, table: str, schema: Sequence[Json], **fields: object) -> Json:
+        namespace, _, name = table.rpartition(".")
+        return self._send("POST", "N/tables", namespace, name=name, schema=schema, **fields)
+
+    def create_external(self, table: str, **fields: object) -> Json:
+        namespace, _, name = table.rpartition(".")
+        return self._send("POST", "N/tables/external", namespace, name=name, **fields)
+
+    def list(self, namespace: str) -> builtins.list[Json]:
+        return self._http.pages("N/tables", namespace)
+
+    def get(self, table: str) -> Json:
+        return self._get("T", table)
+
+    def delete(self, table: str, **options: object) -> None:
+        self._delete("T", table, **options)
+
+    def dropped(self, namespace: str) -> builtins.list[Json]:
+        return self._http.pages("N/dropped-tables", namespace)
+
+    def undrop(self, table: str, **fields: object) -> Json:
+        return self._send("POST", "T/undrop", table, **fields)
+
+    def describe(self, table: str, description: str | None) -> Json:
+        return self._send("PATCH", "T", table, description=description)
+
+    def describe_column(self, table: str, column: str, description: str | None) -> Json:
+        return self._send("PUT", "T/columns/{}/description", table, column, description=description)
+
+    def history(self, table: str) -> builtins.list[Json]:
+        return self._http.pages("T/history", table)
+
+    def restore(self, table: str, snapshot_id: int, **fields: object) -> Json:
+        return self._send("POST", "T/restore", table, snapshot_id=snapshot_id, **fields)
+
+    def maintain(
+        self, table: str, *, on_status: OnStatus | None = None, timeout: float | None = None, **fields: object
+    ) -> Json:
+        return self._http.wait(
+            "E/maintenance/{}", self._send("POST", "T/maintenance", table, **fields), on_status, timeout
+        )
+
+    def health(self, table: str, **options: object) -> Json:
+        return self._get("T/health", table, **options)
+
+    def retention(self, table: str) -> Json:
+        return self._get("T/retention", table)
+
+    def set_retention(self, table: str, **fields: object) -> Json:
+        return self._send("PUT", "T/retention", table, **fields)
+
+    def expiring(self, **filters: object) -> builtins.list[Json]:
+        return self._http.pages("E/expiring-tables", **filters)
+
+    def lineage(self, table: str, **options: object) -> Json:
+        return self._get("T/lineage", table, **options)
+
+    def explain(self, table: str) -> Json:
+        return self._get("T/refresh", table)
+
+    def impact(self, subject: str) -> Json:
+        return self._get("E/impact", subject=subject)
+
+
+class Queries(Group):
+    def submit(self, sql: str, **fields: object) -> Json:
+        return self._send("POST", "E/queries", sql=sql, **fields)
+
+    def list(self, **filters: object) -> builtins.list[Json]:
+        return self._http.pages("E/queries", **filters)
+
+    def get(self, query_id: str) -> Json:
+        return self._get("E/queries/{}", query_id)
+
+    def cancel(self, query_id: str) -> Json:
+        return self._send("POST", "E/queries/{}/cancel", query_id)
+
+    def wait(self, query_id: str, *, on_status: OnStatus | None = None, timeout: float | None = None) -> Json:
+        return self._http.wait("E/queries/{}", self.get(query_id), on_status, timeout)
+
+    def result(self, query_id: str) -> Result:
+        return Result(self._http, self.wait(query_id))
+
+
+class Data(Group):
+    """What `lochan data` shows."""
+
+    def status(self, **options: object) -> Json:
+        return self._get("E/data/status", **options)
+
+    def lineage(self, **options: object) -> Json:
+        return self._get("E/data/lineage", **options)
+
+    def table(self, pond: str, table: str, **options: object) -> Json:
+        return self._get("E/data/table", pond=pond, table=table, **options)
+
+    def objects(self, pond: str, **options: object) -> Json:
+        return self._get("E/data/objects", pond=pond, **options)
+
+    def submit(self, **fields: object) -> Json:
+        return self._send("POST", "E/data/queries", **fields)
+
+    def trace(self, table: str, **fields: object) -> Json:
+        return self._send("POST", "E/data/trace", table=table, **fields)

@@ -1,0 +1,150 @@
+"""The way into an instance."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from lochan import catalog, governance, pipelines
+from lochan.artifacts import Artifacts, pieces_of
+from lochan.errors import CancelledError, ConfigError, LochanError, ValidationError, error_class
+from lochan.frames import ipc_stream
+from lochan.profiles import Profile, find_profile
+from lochan.results import Result
+from lochan.table_files import read_table
+from lochan.transport import Group, Json, OnStatus, Transport, given
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMATS = {".tsv": "csv", ".txt": "csv", ".json": "jsonl", ".ndjson": "jsonl", ".feather": "arrow", ".pq": "parquet"}
+
+
+def connect(
+    url: str | None = None, token: str | None = None, *, environment: str | None = None, profile: str | None = None
+) -> "Client":
+    """With no arguments it uses LOCHAN_URL and LOCHAN_TOKEN, as in a task, or else the command line's profile."""
+    if (url is None) != (token is None):
+        raise ConfigError("Give both a url and a token, or neither.")
+    found = find_profile(profile) if url is None or token is None else Profile(url, token)
+    return Client(Transport(found.url, found.token, environment or found.environment))
+
+
+class Client(Group):
+    """Answers are the API's JSON, and further keyword arguments are its fields: see docs/api.md.
+
+    Methods that wait call `on_status` with each new status, and raise WaitTimeoutError after `timeout` seconds.
+    """
+
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport)
+        self.environments = catalog.Environments(transport)
+        self.namespaces = catalog.Namespaces(transport)
+        self.tables = catalog.Tables(transport)
+        self.queries = catalog.Queries(transport)
+        self.data = catalog.Data(transport)
+        self.artifacts = Artifacts(transport)
+        self.repositories = pipelines.Registry(transport, "/repositories")
+        self.indexes = pipelines.Registry(transport, "/package-indexes")
+        self.deploys = pipelines.Deploys(transport)
+        self.runs = pipelines.Runs(transport)
+        self.jobs = pipelines.Jobs(transport)
+        self.principals = governance.Principals(transport)
+        self.groups = governance.Groups(transport)
+        self.grants = governance.Rules(transport, "/grants")
+        self.row_filters = governance.Rules(transport, "/row-filters")
+        self.column_masks = governance.Rules(transport, "/column-masks")
+        self.secrets = governance.Secrets(transport)
+
+    def __repr__(self) -> str:
+        return f"<lochan.Client {self._http.url} environment={self._http.environment!r}>"
+
+    def sql(
+        self, sql: str, *, on_status: OnStatus | None = None, timeout: float | None = None, **fields: object
+    ) -> Result:
+        """Runs a statement to its end. Ctrl-C cancels it."""
+        body = {"sql": sql, **fields} | ({} if "target" in fields else {"result": {"format": "arrow"}})
+        submitted = self._http.call("POST", "E/queries", body=body, query={"wait": 0 if on_status else 0.05})
+        return Result(self._http, self._finish(submitted, on_status, timeout))
+
+    def read(self, table: str) -> "pl.DataFrame":
+        """The whole table, more quickly than by `sql`."""
+        return read_table(self._http, table, self.sql)
+
+    def append(self, table: str, frames: object, **options: object) -> Json:
+        """`frames` is a Polars, pandas or Arrow frame, or an iterable of them. A missing table is created."""
+        return self._write("POST", "T/data", table, frames, options)
+
+    def replace(self, table: str, frames: object, **options: object) -> Json:
+        return self._write("PUT", "T/data", table, frames, options)
+
+    def merge(self, table: str, frames: object, key: str | Sequence[str], **options: object) -> Json:
+        """Replaces the rows that have a key of the frames, and adds the others."""
+        return self._write("POST", "T/merge", table, frames, options | {"key": key})
+
+    def load(
+        self,
+        path: str | os.PathLike[str],
+        table: str,
+        mode: Literal["create", "append", "replace"] = "create",
+        *,
+        on_status: OnStatus | None = None,
+        timeout: float | None = None,
+        **options: object,
+    ) -> Json:
+        """Loads a CSV, JSON lines, Parquet or Arrow file as `lochan load` does."""
+        file = Path(path)
+        suffix = Path(file.name.lower().removesuffix(".gz")).suffix
+        usual = {"format": FORMATS.get(suffix, suffix[1:]), "file_name": file.name, "create_missing": True}
+        query = usual | {"mode": mode} | options
+        status = self._http.call("POST", "T/load", table, query=query, content=pieces_of(file))
+        return self._finish(status, on_status, timeout)
+
+    def ingest(
+        self, into: str, *, on_status: OnStatus | None = None, timeout: float | None = None, **fields: object
+    ) -> Json:
+        """Copies the database of `url` or `secret` into a namespace. Look at each of the answer's `tables`."""
+        return self._finish(self._send("POST", "E/ingests", into=into, **fields), on_status, timeout)
+
+    def check_rows(self, run_id: str, check: str) -> Result:
+        status = self._send("POST", "E/runs/{}/checks/rows", run_id, check=check, result={"format": "arrow"})
+        return Result(self._http, self._finish(status, None, None))
+
+    def whoami(self) -> Json:
+        return self._get("/whoami")
+
+    def info(self) -> Json:
+        return self._get("/info")
+
+    def scheduler(self) -> Json:
+        return self._get("/scheduler")
+
+    def workers(self) -> list[Json]:
+        return self._http.pages("/workers")
+
+    def audit_events(self, **filters: object) -> list[Json]:
+        return self._http.pages("/audit-events", **filters)
+
+    def search(self, text: str, **options: object) -> Json:
+        return self._get("E/search", q=text, **options)
+
+    def _write(self, method: str, route: str, table: str, frames: object, options: Json) -> Json:
+        pieces = ipc_stream(frames)
+        if (first := next(pieces, None)) is None:
+            raise ValidationError("There is no frame to write.", "Give an empty frame for no rows.")
+        query = {"create_missing": True} | given(options)
+        return dict(self._http.call(method, route, table, query=query, content=chain([first], pieces)))
+
+    def _finish(self, status: Json, on_status: OnStatus | None, timeout: float | None) -> Json:
+        try:
+            status = self._http.wait("E/queries/{}", status, on_status, timeout)
+        except KeyboardInterrupt:
+            with suppress(LochanError):
+                self.queries.cancel(status["id"])
+            raise
+        if status["status"] == "SUCCEEDED":
+            return status
+        kind = CancelledError if status["status"] == "CANCELLED" else error_class(status["error_type"])
+        raise kind(status["error_message"] or "It was cancelled.", status["error_hint"], status)

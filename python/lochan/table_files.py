@@ -1,0 +1,37 @@
+"""A whole table, from its own Parquet files where they are exactly its rows. That spares a worker's pass over them."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from lochan.results import Result, download
+from lochan.transport import Transport
+
+if TYPE_CHECKING:
+    import polars as pl
+
+DOWNLOADS_AT_ONCE = 2
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def select_all(table: str, columns: Sequence[str] | None) -> str:
+    namespace, _, name = table.rpartition(".")
+    return f"SELECT {', '.join(map(quoted, columns)) if columns else '*'} FROM {quoted(namespace)}.{quoted(name)}"
+
+
+def read_table(transport: Transport, table: str, query: Callable[[str], Result]) -> "pl.DataFrame":
+    import polars as pl
+
+    listing = transport.call("GET", "T/files", table)
+    if not listing["file_count"]:
+        return query(select_all(table, None)).to_polars()
+
+    def read(number: int) -> pl.DataFrame:
+        content = download(transport, "T/files/{}", table, number, snapshot_id=listing["snapshot_id"])
+        return pl.read_parquet(content.to_pybytes(), columns=listing["columns"])
+
+    with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
+        return pl.concat(pool.map(read, range(listing["file_count"])))

@@ -1,0 +1,129 @@
+"""Calls a Python asset's function. The worker has put its order and inputs in a folder, and takes the outcome from it."""
+
+import json
+import os
+import sys
+import types
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lochan import Context, output_dir
+
+
+class Misfit(Exception):
+    """What the function gave cannot be used."""
+
+
+def batches_of(path: str, keeps_decimals: bool) -> Any:
+    import pyarrow as pa
+
+    file = pa.ipc.open_file(pa.OSFile(path))
+    as_float = [each.with_type(pa.float64()) if pa.types.is_decimal(each.type) else each for each in file.schema]
+    schema = file.schema if keeps_decimals else pa.schema(as_float)
+    batches = (file.get_batch(number).cast(schema) for number in range(file.num_record_batches))
+    return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+def frame_of(path: str, keeps_decimals: bool) -> Any:
+    import polars as pl
+
+    frame = pl.read_ipc(path)
+    decimals = [name for name, kind in frame.schema.items() if kind.is_decimal() and not keeps_decimals]
+    return frame.cast(dict.fromkeys(decimals, pl.Float64)) if decimals else frame
+
+
+def arguments_for(order: dict[str, Any]) -> dict[str, Any]:
+    arguments = {name: Path(path) for name, path in order["artifacts"].items()}
+    for name, path in order["tables"].items():
+        read = batches_of if name in order["stream"] else frame_of
+        arguments[name] = read(path, order["decimals"] == "exact")
+    if order["takes_context"]:
+        highest = order.get("watermark") and batches_of(order["watermark"], True).read_all()[0][0].as_py()
+        return arguments | {"ctx": Context(highest)}
+    return arguments
+
+
+def function_of(order: dict[str, Any]) -> Any:
+    # Under its path's name, so that what it pickles can be loaded by another asset.
+    module = types.ModuleType(order["path"].removesuffix(".py").replace("/", "."))
+    module.__file__ = str(Path(order["path"]).absolute())
+    sys.modules[module.__name__] = module
+    exec(compile(Path(order["path"]).read_bytes(), module.__file__, "exec"), module.__dict__)
+    return getattr(module, order["function"])
+
+
+def save_rows(returned: Any, path: Path) -> None:
+    polars = sys.modules.get("polars")
+    if polars and isinstance(returned, polars.DataFrame):  # This spares the import of PyArrow.
+        returned.write_ipc_stream(path)
+        return
+    from lochan.errors import ValidationError
+    from lochan.frames import ipc_stream, is_frame
+
+    if not is_frame(returned) and not isinstance(returned, Iterator):
+        raise Misfit(f"It returned {kind_of(returned)}. Return a Polars, pandas or Arrow frame, or yield several.")
+    try:
+        with path.open("wb") as file:
+            file.writelines(ipc_stream(returned))
+    except ValidationError as error:
+        raise Misfit(f"What it yielded cannot be written. {error}") from None
+
+
+def artifact_path(returned: object) -> str:
+    if not isinstance(returned, str | os.PathLike):
+        raise Misfit(f"It returned {kind_of(returned)}. Return the path of a file or folder in lochan.output_dir().")
+    path = Path(returned).resolve()
+    if not path.is_relative_to(output_dir().resolve()):
+        raise Misfit(f"It returned {returned}, which is outside lochan.output_dir(). Make the artifact in there.")
+    if not path.exists():
+        raise Misfit(f"It returned {returned}, which does not exist.")
+    return str(path.relative_to(output_dir().resolve()))
+
+
+def kind_of(value: object) -> str:
+    return "None" if value is None else f"a value of type {type(value).__name__}"
+
+
+def failure_of(error: BaseException, order: dict[str, Any], code: str) -> str:
+    """Prints the traceback from the user's code on, and gives the error at the user's innermost line."""
+    import traceback
+
+    report = traceback.TracebackException.from_exception(error)
+    while report.stack and not report.stack[0].filename.startswith(code):
+        del report.stack[0]
+    print("".join(report.format()).replace(code, ""), end="", file=sys.stderr)
+    own = [
+        (frame.filename.removeprefix(code), frame.lineno) for frame in report.stack if frame.filename.startswith(code)
+    ]
+    path, line = own[-1] if own else (order["path"], order["line"])
+    message = f"{path}:{line}: {type(error).__name__}: {error}".replace(code, "").removesuffix(": ")
+    if isinstance(error, ModuleNotFoundError):
+        return f"{message}. Add its package with `uv add`, and commit uv.lock."
+    return message
+
+
+def main(folder: Path) -> None:
+    order = json.loads((folder / "order.json").read_text())
+    code = f"{Path.cwd()}/"
+    sys.path[:0] = [code.rstrip("/"), code + "src"]
+    outcome = {}
+    try:
+        function = function_of(order)
+        returned = function(**arguments_for(order))
+        if order["output"] == "artifact":
+            outcome["path"] = artifact_path(returned)
+        else:
+            save_rows(returned, folder / "rows.arrow")
+    except Misfit as misfit:
+        outcome["error"] = f"{order['path']}:{order['line']}: {misfit}"
+    except BaseException as error:
+        outcome["error"] = failure_of(error, order, code)
+    (folder / "outcome.json").write_text(json.dumps(outcome))
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)  # A thread that the function left behind must not hold the task.
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

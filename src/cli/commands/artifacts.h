@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "cli/context.h"
+
+namespace lochan::cli {
+
+// Of the artifact in the argument "name": `version` as the instance shows it.
+void fetch_artifact(Context& context, const Json& version, const std::filesystem::path& folder);
+
+}  // namespace lochan::cli

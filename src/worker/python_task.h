@@ -1,0 +1,16 @@
+#pragma once
+
+#include "project/manifest.h"
+#include "worker/inputs.h"
+
+namespace lochan::worker {
+
+// Calls the asset's function on its opened inputs. `watermark_query` gives the value for `ctx`, unless it is empty.
+// Returns the path of the artifact, or of an Arrow stream, which is empty if the function yielded nothing.
+std::filesystem::path run_python(Job& job, const project::Asset& asset, const Inputs& inputs,
+                                 const std::string& watermark_query);
+
+// Stores the files that the artifact lacks, and returns the change that makes them its next version.
+Json stage_artifact(Job& job, const project::Asset& asset, const std::filesystem::path& path);
+
+}  // namespace lochan::worker

@@ -1,0 +1,159 @@
+#include "worker/spark_task.h"
+
+#include <format>
+
+#include "base/file.h"
+#include "base/ids.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "iceberg/scan.h"
+#include "worker/given_rows.h"
+#include "worker/programs.h"
+
+namespace lochan::worker {
+namespace {
+
+// Spark knows that a value cannot be NULL today, which says nothing of the table's later rows.
+void allow_nulls(std::vector<iceberg::Field>& fields, bool is_map = false) {
+  for (iceberg::Field& each : fields) {
+    each.required = is_map && &each == fields.data();
+    allow_nulls(each.type.children, each.type.kind == iceberg::TypeKind::map);
+  }
+}
+
+Launch spark_launch(Job& job, const std::filesystem::path& folder) {
+  const Json& spark = job.order["spark"];
+  const std::filesystem::path submit =
+      require_program(job, job.resources.settings.tasks.spark_submit,
+                      "Install Spark there, and name its spark-submit in LOCHAN_RUN__SPARK_SUBMIT.");
+  Launch launch{.words = {submit, "--master", text_of(spark, "master"), "--deploy-mode", "client"},
+                .variables = variables_starting_with({"JAVA_HOME=", "HOME=", "SPARK_", "PYSPARK_", "HADOOP_", "YARN_",
+                                                      "KUBECONFIG=", "KRB5", "AWS_EC2_METADATA_DISABLED="}),
+                .folder = folder};
+  Json conf = {{"spark.ui.enabled", "false"},
+               {"spark.log.level", "WARN"},
+               {"spark.sql.session.timeZone", "UTC"},
+               {"spark.sql.runSQLOnFiles", "false"}};
+  conf.update(spark["conf"]);
+  for (const auto& [name, value] : conf.items())
+    launch.words.insert(launch.words.end(), {"--conf", std::format("{}={}", name, value.get<std::string>())});
+  launch.words.push_back(folder / "own/lochan_spark.py");
+  launch.variables.insert({{"PATH", submit.parent_path().string() + ':' + program_path()},
+                           {"LANG", "C.UTF-8"},
+                           {"LOCHAN_URL", text_or(spark, "catalog_url", job.server_url())},
+                           {"LOCHAN_TOKEN", text_of(job.order, "token")},
+                           {"LOCHAN_ENV", text_of(job.order, "environment")}});
+  return launch;
+}
+
+}  // namespace
+
+SparkRun::SparkRun(Job& job, const project::Asset& asset, const Inputs& inputs, TableWrite& table)
+    : job_(job),
+      asset_(asset),
+      table_(table),
+      scratch_(std::format("{}/_spark/{}", table.target().metadata.location, new_id())) {
+  if (job.order["spark"]["master"].is_null()) {
+    throw failure_with_code(job, "no_runtime", "The environment has no Spark cluster.",
+                            "An administrator can name one with `lochan env set-spark`.");
+  }
+  for (const std::string& name : asset.reads) {
+    const Json& input = inputs.relation(name);
+    if (!input["policy"].is_null()) {
+      throw Error(
+          ErrorKind::denied,
+          std::format("A row filter or column mask on {} applies to the run, and Spark would read past it.", name),
+          "Build a table from it in SQL, and read that.");
+    }
+    if (!flag_of(input, "has_history"))
+      throw Error(ErrorKind::invalid, std::format("Spark cannot read {}, which is a view or an external table.", name),
+                  "Make it a table.");
+  }
+}
+
+SparkRun::~SparkRun() {
+  for (const std::string& folder : {scratch_, data_folder_}) {
+    if (!folder.empty()) job_.resources.store.discard_below(folder);
+  }
+}
+
+void SparkRun::write(const std::string& sql, const std::optional<std::string>& above_watermark,
+                     std::string_view evolve_hint) {
+  data_folder_ = std::format("{}/data/{}", table_.target().metadata.location, new_id());
+  table_.adopt(
+      run(sql, {{"watermark", asset_.watermark}, {"above", or_null(above_watermark)}}, [&](const auto& fields) {
+        table_.follow_watermarked(fields, asset_.watermark, asset_.evolve_schema, evolve_hint);
+        return table_.reshaped();
+      }));
+  data_folder_.clear();
+}
+
+std::string SparkRun::provide(const std::string& sql) {
+  data_folder_ = scratch_ + "/data";
+  iceberg::TableMetadata rows;
+  auto files = run(sql, Json::object(), [&](const auto& fields) {
+    return rows = iceberg::reshaped(iceberg::empty_metadata(new_id(), scratch_),
+                                    {.schema = iceberg::new_table_schema(fields)});
+  });
+  return provide_files(job_, std::move(rows), std::move(files));
+}
+
+std::vector<iceberg::DataFile> SparkRun::run(const std::string& sql, Json staging, const Shaper& shape) {
+  const std::filesystem::path folder = private_folder(job_);
+  write_python_sources(folder / "own");
+  write_files(folder, {{.path = "order.json", .content = dump_json({{"asset", asset_.name}, {"sql", sql}})}});
+  staging["table"] = "lochan.`$task`.staged";
+  job_.log(std::format("Submitting it to {}.", text_of(job_.order["spark"], "master")));
+  bool is_staged = false;
+  const ProgramOutput output = run_logged(job_, spark_launch(job_, folder), [&] {
+    const Json columns = is_staged ? Json() : read_left_json(folder / "columns.json");
+    if (columns.is_null()) return;
+    std::vector<iceberg::Field> fields = iceberg::schema_from_json(columns).fields;
+    allow_nulls(fields);
+    stage(shape(fields));
+    replace_file(folder / "staging.json", dump_json(staging));
+    is_staged = true;
+  });
+
+  const Json outcome = read_left_json(folder / "outcome.json");
+  const std::string error = without_secrets(job_, std::string(utf8_prefix(text_or(outcome, "error"), 8000)));
+  if (flag_of(outcome, "is_sql")) throw Error(ErrorKind::invalid, error);
+  if (outcome.is_null() || !error.empty()) {
+    throw failure_with_code(
+        job_, "build_failed",
+        outcome.is_null() ? std::format("Spark's driver {} before the query had ended.", output.ending.in_words())
+                          : "Spark failed: " + error,
+        "See the task's log, and that the cluster runs and has Iceberg's runtime.", ErrorKind::unreachable);
+  }
+  return staged_files();
+}
+
+// It has the ids and the layout that the files must have, and no rows.
+void SparkRun::stage(iceberg::TableMetadata table) {
+  table.snapshots.clear();
+  table.refs.clear();
+  table.snapshot_log.clear();
+  table.metadata_log.clear();
+  table.other_json.clear();
+  table.properties = {{"write.data.path", data_folder_},
+                      {"write.metadata.path", scratch_},
+                      {"write.parquet.compression-codec", "zstd"}};
+  job_.prepare({{"staging", iceberg::serialize_metadata(table)}});
+}
+
+std::vector<iceberg::DataFile> SparkRun::staged_files() {
+  const iceberg::TableMetadata staged = iceberg::parse_metadata(text_of(job_.prepare(Json::object()), "staging"));
+  const auto live =
+      iceberg::live_files(job_.resources.store, job_.resources.manifests, staged, staged.current_snapshot());
+  std::vector<iceberg::DataFile> files;
+  for (const iceberg::ScanFile& each : live->files()) {
+    if (!storage::is_below(each.file->path, data_folder_))
+      throw Error(ErrorKind::corrupt,
+                  std::format("Spark wrote {} outside the folder that it was given.", each.file->path));
+    files.push_back(*each.file);
+    files.back().path = storage::canonical(each.file->path);
+  }
+  return files;
+}
+
+}  // namespace lochan::worker
