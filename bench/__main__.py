@@ -15,6 +15,7 @@ from bench import (
     many_objects,
     merges,
     policies,
+    python_work,
     queue_load,
     refresh,
     startup,
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "refresh": refresh,
     "ingest": ingest,
     "ingest_peers": ingest_peers,
+    "python": python_work,
     "queue_load": queue_load,
     "tiny_tables": tiny_tables,
 }

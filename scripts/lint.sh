@@ -41,7 +41,7 @@ lint() {
   step "ruff check" "$PYTHON_LINTERS/ruff" check --quiet
   step "ruff format" "$PYTHON_LINTERS/ruff" format --quiet --diff
   step mypy "$PYTHON_LINTERS/mypy"
-  step shellcheck "$LINTERS/shellcheck" --external-sources dev .ci/run scripts/*.sh
+  step shellcheck "$LINTERS/shellcheck" --external-sources dev .ci/run scripts/*.sh examples/*/*.sh
   step clang-tidy run_clang_tidy "$@"
   ((${#failed[@]} == 0)) || die "lint failed: $(IFS=, && echo "${failed[*]}"). ./dev lint --fix mends formatting."
 }

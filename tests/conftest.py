@@ -9,6 +9,7 @@ from pyarrow import fs
 from harness import Cluster, Instance, Project, Team, buckets, databases, unique_name
 from harness.databases import SqliteFile
 from harness.instance import Lochan
+from harness.packages import locked
 from harness.syncing import Syncing
 
 SLOTS = 4
@@ -104,6 +105,12 @@ def lochan(instance, tmp_path, bucket):
 @pytest.fixture
 def project(lochan, tmp_path):
     return Project(lochan, tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def lock(tmp_path_factory):
+    """pyproject.toml and uv.lock for Python assets."""
+    return locked(tmp_path_factory.mktemp("lock"), ["polars==2.2.0", "pyarrow==27.0.0"])
 
 
 @pytest.fixture

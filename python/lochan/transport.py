@@ -2,6 +2,9 @@
 
 import json
 import re
+import ssl
+from functools import cached_property
+from lochan.profiles import setting
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -63,6 +66,10 @@ class Transport:
             raise ConfigError(f"{url!r} is not the URL of an instance.", "Start it with https:// or http://.")
         if not re.fullmatch(r"[!-~]+", token):
             raise ConfigError("The token is empty, or holds a blank or a control character.")
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        return ssl.create_default_context(cafile=setting("CA_BUNDLE"))
 
     def path(self, route: str, *names: object) -> str:
         start, rest, left = route[0], route[1:], list(names)
@@ -158,10 +165,10 @@ class Transport:
             connection = HTTPConnection(host, port, CONNECT_SECONDS)
         elif "https" in getproxies() and not proxy_bypass(host):
             proxy = urlsplit(getproxies()["https"])
-            connection = HTTPSConnection(proxy.hostname or "", proxy.port, timeout=CONNECT_SECONDS)
+            connection = HTTPSConnection(proxy.hostname or "", proxy.port, timeout=CONNECT_SECONDS, context=self._trust)
             connection.set_tunnel(host, port or 443)
         else:
-            connection = HTTPSConnection(host, port, timeout=CONNECT_SECONDS)
+            connection = HTTPSConnection(host, port, timeout=CONNECT_SECONDS, context=self._trust)
         try:
             connection.connect()
         except OSError as error:

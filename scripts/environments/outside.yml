@@ -7,3 +7,4 @@ dependencies:
   - openjdk=17
   - maven=3.9
   - nodejs=22
+  - bubblewrap

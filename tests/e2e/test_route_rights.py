@@ -3,6 +3,7 @@
 A new route fails here until it declares a right and has a line in `CASES`.
 """
 
+import hashlib
 import json
 import re
 import subprocess
@@ -25,6 +26,7 @@ API = "/api/v1"
 E = API + "/environments/{environment}"
 N = E + "/namespaces/{namespace}"
 T = E + "/namespaces/bronze/tables/{table}"
+A = E + "/namespaces/bronze/artifacts/{artifact}"
 REST = "/v1/{environment}"
 REST_N = REST + "/namespaces/{namespace}"
 REST_T = REST + "/namespaces/bronze/tables/{table}"
@@ -61,6 +63,11 @@ READS_ENVIRONMENT = {"READ_ENVIRONMENT": "environment"}
 READS_ASSET = {"READ_TABLE": "silver/built"}
 POLICY = {"principal": "{principal}", "environment": "{environment}", "namespace": "bronze", "table": "{table}"}
 ROWS = b"n\n2\n"
+DIGEST = hashlib.sha256(ROWS).hexdigest()
+MANIFEST = {"files": [{"path": "rows.csv", "size": len(ROWS), "sha256": DIGEST}]}
+READS_ARTIFACT = {"READ_TABLE": "bronze/{artifact}"}
+SUBMITS = {"SUBMIT_QUERY": "environment"}
+STAGED = REST + "/namespaces/$task/tables/staged"
 SCHEMA = {"type": "struct", "fields": [{"id": 1, "name": "n", "type": "int"}]}
 VIEW = {
     "name": "{new_name}",
@@ -160,6 +167,9 @@ CASES = [
     Case(
         "PUT", T + "/data?format=csv", ROWS, paths={"CREATE_TABLE": N + "/tables/t/data?format=csv&create_missing=true"}
     ),
+    Case("POST", T + "/merge?format=csv", ROWS, paths={"CREATE_TABLE": N + "/tables/t/merge"}, status=422),
+    Case("GET", T + "/files", also=SUBMITS),
+    Case("GET", T + "/files/{file}?snapshot_id={snapshot_text}", also=SUBMITS),
     Case("POST", N + "/tables/external", {"name": "t", "location_pattern": "{raw_files}", "format": "csv"}),
     # Care and undo
     Case("POST", T + "/maintenance?wait=60", {}),
@@ -263,6 +273,30 @@ CASES = [
     Case("GET", E + "/data/table?pond={repository}&table=built", also=READS_ASSET),
     Case("POST", E + "/data/queries?wait=60", {"pond": "{repository}", "table": "built"}, also=READS_ASSET),
     Case("POST", E + "/data/trace", {"table": "silver.built"}, also=READS_ASSET),
+    Case("GET", E + "/data/objects?pond={repository}"),
+    # Artifacts, package indexes and Spark
+    Case("GET", E + "/artifacts", also=READS_ARTIFACT),
+    Case("GET", E + "/artifacts/uploads", also=READS_ARTIFACT),
+    *(Case(method, path) for method in ("GET", "DELETE") for path in (A, A + "/versions/{number}")),
+    Case("GET", A + "/versions"),
+    Case("GET", A + "/versions/{number}/blobs/{digest}"),
+    Case("POST", A + "/uploads", MANIFEST, paths={"CREATE_TABLE": N + "/artifacts/a/uploads"}),
+    *(
+        Case(method, A + rest, body, paths={"CREATE_TABLE": N + "/artifacts/a" + rest}, status=404)
+        for method, rest, body in (
+            ("PUT", "/uploads/{new_name}/blobs/{digest}", ROWS),
+            ("POST", "/uploads/{new_name}/commit", None),
+            ("DELETE", "/uploads/{new_name}", None),
+        )
+    ),
+    Case("POST", API + "/package-indexes", {"name": "{new_name}", "url": "https://{new_name}.invalid"}),
+    Case("GET", API + "/package-indexes"),
+    *(Case(method, API + "/package-indexes/{index}") for method in ("GET", "PATCH", "DELETE")),
+    Case("GET", E + "/spark"),
+    Case("PUT", E + "/spark", {"master": None}, also=MANAGES_SPARE),
+    Case("GET", STAGED, status=404),
+    Case("POST", STAGED, status=404),
+    Case("POST", STAGED + "/sign", also=READS_ENVIRONMENT, status=400),
     # Jobs
     Case("GET", E + "/jobs"),
     Case("GET", E + "/jobs/{job}"),
@@ -276,6 +310,7 @@ CASES = [
     Case("POST", API + "/workers/{new_name}/claim"),
     Case("POST", API + "/workers/{new_name}/leave"),
     Case("POST", API + "/leases/{new_name}/resolve"),
+    Case("POST", API + "/leases/{new_name}/prepare"),
     Case("POST", API + "/leases/{new_name}/progress"),
     Case("POST", API + "/leases/{new_name}/commit"),
     Case("POST", API + "/leases/{new_name}/finish"),
@@ -324,6 +359,9 @@ class Objects:
             "asset": "silver.built",
             "column": "n",
             "job": "leap",
+            "number": 1,
+            "file": 0,
+            "digest": DIGEST,
         }
 
     def __getitem__(self, name):
@@ -371,6 +409,17 @@ class Objects:
     def table(self):
         self.team.api.write(self.fill("bronze.{new_name}"), "SELECT 1 AS n")
         return self["new_name"]
+
+    def snapshot_text(self):
+        return self.fill("{snapshot}")
+
+    def artifact(self):
+        (self["folder"].parent / "rows.csv").write_bytes(ROWS)
+        self.team.admin.run("artifact", "upload", self.fill("bronze.{new_name}"), self["folder"].parent / "rows.csv")
+        return self["new_name"]
+
+    def index(self):
+        return self.team.root.call("POST", "/package-indexes", self.fill({"name": "{new_name}", "url": "https://{new_name}.invalid"}))["name"]
 
     def view(self):
         self.team.api.iceberg.call("POST", "/namespaces/bronze/views", self.fill(VIEW))
@@ -458,6 +507,7 @@ def narrowest_object(path):
     for prefix, on in (
         ((T, REST_T), "bronze/{table}"),
         (REST_V, "bronze/{view}"),
+        (A, "bronze/{artifact}"),
         ((N, REST_N), "{namespace}"),
         (E, "environment"),
     ):
@@ -484,6 +534,8 @@ def test_few_routes_need_no_grant(rights):
         *("GET /environments/{}/search", "GET /environments/{}/namespaces", "POST /environments/{}/namespaces"),
         *("GET /environments/{}/maintenance/{}", "DELETE /environments/{}", "POST /environments/{}/restore"),
         *("GET /v1/{}/namespaces", "POST /v1/{}/namespaces", "POST /v1/{}/transactions/commit"),
+        *("GET /environments/{}/artifacts", "GET /environments/{}/artifacts/uploads"),
+        *(route_key(case.method, case.path) for case in CASES if case.path.startswith(STAGED)),
         *("POST /v1/{}/tables/rename", "POST /v1/{}/views/rename"),
     }
 
@@ -522,7 +574,7 @@ def walk(world, case, declared, right):
         membership = f"/groups/{world.group_without(declared).name}/members/{caller.name}"
         team.root.call("PUT", membership)
         is_hidden = declared.startswith(("READ_NAMESPACE", "READ_TABLE")) and case.path.startswith(
-            (N, T, REST_N, REST_T, REST_V)
+            (N, T, A, REST_N, REST_T, REST_V)
         )
         assert send().status == (404 if is_hidden else 403), f"with every action but {declared}"
         team.revoke(membership)

@@ -8,7 +8,7 @@ from socketserver import TCPServer
 OTHER_LOOPBACK = "127.0.0.2"
 
 
-def make_certificate(folder: Path, address: str = OTHER_LOOPBACK) -> tuple[Path, Path]:
+def make_certificate(folder: Path, address: str = OTHER_LOOPBACK, *, is_authority: bool = True) -> tuple[Path, Path]:
     folder.mkdir(exist_ok=True)
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"]
@@ -22,6 +22,8 @@ def make_certificate(folder: Path, address: str = OTHER_LOOPBACK) -> tuple[Path,
         "-keyout",
         str(key),
     ]
+    # uv takes no authority's certificate for a server's own.
+    command += [] if is_authority else ["-addext", "basicConstraints=critical,CA:FALSE"]
     subprocess.run(command, check=True, capture_output=True)
     return certificate, key
 

@@ -25,6 +25,10 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("LOCHAN_TEST_PROGRAMS", ROOT / "build" / "bin"))
 # All else stays out, which also shows that the programs need no activated environment.
 INHERITED_VARIABLES = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS", "TMPDIR")
+# How uv reaches its package index from this machine, and where it keeps what it has fetched.
+UV_VARIABLES = {"UV_CACHE_DIR": str(Path.home() / ".cache/uv")} | {
+    name: value for name, value in os.environ.items() if name.startswith("UV_") or name == "SSL_CERT_FILE"
+}
 ENDED = ("succeeded", "failed", "cancelled")
 
 type Word = str | int | Path
@@ -59,6 +63,7 @@ class Client:
     def variables(self) -> dict[str, str]:
         return {
             **{name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ},
+            **UV_VARIABLES,
             "PATH": os.defpath,
             "HOME": str(self.home),
             "XDG_CONFIG_HOME": str(self.home / "config"),
@@ -128,6 +133,11 @@ class Client:
                 yield process
             finally:
                 process.kill()
+
+    def run_script(self, *words: Word) -> None:
+        """With `lochan` on its PATH."""
+        variables = self.variables | {"PATH": f"{PROGRAMS}:{os.environ['PATH']}"}
+        subprocess.run(list(map(str, words)), env=variables, timeout=self.timeout_seconds, check=True)
 
     def run_on_terminal(self, *words: Word, columns: int = 120, until: Callable[[bytes], bool] | None = None) -> Output:
         """Gives all that was drawn on a pseudo-terminal as `stdout`. Ctrl-C is pressed once `until` holds for that."""

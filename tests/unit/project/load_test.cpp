@@ -48,7 +48,7 @@ TEST(Load, ReadsEveryKeyOfAHeader) {
     "materialize": "table", "write": "append", "watermark": "at", "evolve_schema": true, "owner": "ann",
     "description": "Paid invoices.", "tags": ["x", "y"], "columns": {"id": "The number.", "at": "When."}, "retries": 0,
     "retry_delay_seconds": 3723, "timeout_seconds": 90, "reads": ["raw.t"], "depends_on": [], "key": [], "valid_from": null,
-    "close_missing": false, "partition_by": [], "sort_by": [], "refresh": "auto", "source": null, "details": {
+    "close_missing": false, "partition_by": [], "sort_by": [], "refresh": "auto", "python": null, "engine": "duckdb", "source": null, "details": {
     "label": "Invoices", "kind": "fact", "grain": "One each", "key": ["id"], "column_labels": {"at": "Paid"}}})"));
 }
 
@@ -196,7 +196,7 @@ TEST(Load, RefusesFilesThatCannotBeNamed) {
                                                                   {"assets//b.sql", "not a table name"},
                                                                   {"assets/main/b.sql", "reserves"},
                                                                   {"assets/silver/__init__.py", "Python packages"},
-                                                                  {"assets/silver/b.py", "cannot build Python"},
+                                                                  {"assets/silver/b.py", "ends in .py"},
                                                                   {"checks/silver/a.sql", "folder of its table"},
                                                                   {"checks/silver/a/c.py", "must be SQL"},
                                                                   {"checks/silver/a/(none).sql", "valid check name"},

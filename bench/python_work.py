@@ -1,0 +1,110 @@
+"""The SDK beside Polars on the same files, a trivial Python asset beside its imports, and a 2 GB artifact beside a copy.
+
+The SDK and Polars time themselves after their imports. The rest are whole processes.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+from bench.measure import Figure, Options, Program, interleaved_medians, patient_client, require_equal, seconds_of, show_megabytes
+from bench.merges import rows
+from bench.tpch import data_files
+from harness import PROGRAMS, ROOT, Client, Instance, Project, peak_memory_bytes
+from harness.packages import locked
+
+READS = """
+import json, statistics, sys, time
+sys.path.insert(0, sys.argv[1])
+import lochan, polars as pl
+client = lochan.connect()
+ways = {
+    "files": lambda: pl.read_parquet(sys.argv[2:]),
+    "read": lambda: client.read("bronze.t"),
+    "sql": lambda: client.sql("FROM bronze.t").to_polars(),
+}
+seconds, facts = {name: [] for name in ways}, set()
+for _ in range(5):
+    for name, read in ways.items():
+        started = time.perf_counter()
+        frame = read()
+        seconds[name].append(time.perf_counter() - started)
+        facts.add((frame.shape, frame["amount"].sum(), frame["note"].max()))
+        del frame
+assert len(facts) == 1, facts
+print(json.dumps({name: statistics.median(each) for name, each in seconds.items()}))
+"""
+TRIVIAL = "import polars as pl\nfrom lochan import asset\n@asset()\ndef one(): return pl.DataFrame({'n': [1]})\n"
+ARTIFACT_BYTES = 2_000_000_000
+PIECE_BYTES = 1_000_000
+
+
+def reading(client: Client) -> list[Figure]:
+    client.api.write("bronze.t", rows("range(10000000)"))
+    seconds = json.loads(Program(sys.executable, client)("-c", READS, ROOT / "python", *data_files(client, "bronze.t")))
+    return [
+        Figure("10M rows into Polars by `read`", seconds["read"], "`read_parquet`", seconds["files"], 2),
+        Figure("The same by `sql`", seconds["sql"], "`read_parquet`", seconds["files"], 2),
+    ]
+
+
+def trivial_asset(client: Client, scratch: Path) -> Figure:
+    project = Project(client, scratch / "project")
+    project.deploy(locked(scratch / "lock", ["polars==2.2.0", "pyarrow==27.0.0"]) | {"assets/silver/one.py": TRIVIAL})
+    project.run()
+    python = Program(next(client.home.glob(".cache/lochan/environments/*/bin/python")), client)
+    run = partial(Program(PROGRAMS / "lochan", client), "run", project.name)
+    ours, imports = interleaved_medians(run, partial(python, "-c", "import polars, pyarrow"), 15)
+    return Figure("A trivial Python asset", ours, "Importing Polars and PyArrow", imports, 1.5)
+
+
+def copy_and_hash(source: Path, copy: Path) -> None:
+    subprocess.run(["cp", "--reflink=never", source, copy], check=True)
+    with copy.open("rb") as file:
+        hashlib.file_digest(file, "sha256")
+
+
+def peak_of(client: Client, *words: str | Path) -> int:
+    with client.background(*words, output=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    require_equal(f"the exit codes of {words}", status, 0)
+    return usage.ru_maxrss * 1024
+
+
+def large_artifact(instance: Instance, options: Options) -> list[Figure]:
+    client, source = instance.client, options.scratch / "large"
+    with source.open("wb") as file:
+        file.writelines(os.urandom(PIECE_BYTES) for _ in range(ARTIFACT_BYTES // PIECE_BYTES))
+    peaks: list[int] = []
+    works = {
+        "copy": partial(copy_and_hash, source, options.scratch / "copy"),
+        "Upload": lambda: peaks.append(peak_of(client, "artifact", "upload", "gold.large", source)),
+        "Download": lambda: peaks.append(peak_of(client, "artifact", "download", "gold.large", options.scratch / "down")),
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(options.rounds):
+        for name, work in works.items():
+            os.sync()
+            seconds[name].append(seconds_of(work))
+        client.run("artifact", "drop", "gold.large", "--yes")
+        shutil.rmtree(options.scratch / "down")
+        (options.scratch / "copy").unlink()
+    median = {name: sorted(each)[len(each) // 2] for name, each in seconds.items()}
+    peak = max(peaks) + peak_memory_bytes(instance.process.pid)
+    return [
+        *(Figure(f"{name} of 2 GB", median[name], "Copy and SHA-256", median["copy"], 2) for name in ("Upload", "Download")),
+        Figure("Peak memory of client and server", peak, "The limit", 200e6, 1, show_megabytes),
+    ]
+
+
+def run(options: Options) -> list[Figure]:
+    with Instance(options.scratch / "tables") as instance:
+        client = patient_client(instance)
+        figures = [*reading(client), trivial_asset(client, options.scratch / "tables")]
+    with Instance(options.scratch / "artifacts") as instance:
+        return figures + large_artifact(instance, options)
