@@ -12,7 +12,16 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from bench.measure import Figure, Options, Program, interleaved_medians, patient_client, require_equal, seconds_of, show_megabytes
+from bench.measure import (
+    Figure,
+    Options,
+    Program,
+    interleaved_medians,
+    patient_client,
+    require_equal,
+    seconds_of,
+    show_megabytes,
+)
 from bench.merges import rows
 from bench.tpch import data_files
 from harness import PROGRAMS, ROOT, Client, Instance, Project, peak_memory_bytes
@@ -84,7 +93,9 @@ def large_artifact(instance: Instance, options: Options) -> list[Figure]:
     works = {
         "copy": partial(copy_and_hash, source, options.scratch / "copy"),
         "Upload": lambda: peaks.append(peak_of(client, "artifact", "upload", "gold.large", source)),
-        "Download": lambda: peaks.append(peak_of(client, "artifact", "download", "gold.large", options.scratch / "down")),
+        "Download": lambda: peaks.append(
+            peak_of(client, "artifact", "download", "gold.large", options.scratch / "down")
+        ),
     }
     seconds: dict[str, list[float]] = {name: [] for name in works}
     for _ in range(options.rounds):
@@ -97,7 +108,10 @@ def large_artifact(instance: Instance, options: Options) -> list[Figure]:
     median = {name: sorted(each)[len(each) // 2] for name, each in seconds.items()}
     peak = max(peaks) + peak_memory_bytes(instance.process.pid)
     return [
-        *(Figure(f"{name} of 2 GB", median[name], "Copy and SHA-256", median["copy"], 2) for name in ("Upload", "Download")),
+        *(
+            Figure(f"{name} of 2 GB", median[name], "Copy and SHA-256", median["copy"], 2)
+            for name in ("Upload", "Download")
+        ),
         Figure("Peak memory of client and server", peak, "The limit", 200e6, 1, show_megabytes),
     ]
 

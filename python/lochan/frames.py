@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
-
 from lochan.errors import SchemaMismatchError, ValidationError
 
 BATCH_ROWS = 65_536

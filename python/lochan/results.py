@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-
 from lochan.errors import UnavailableError
 from lochan.transport import Json, Transport, reading
 

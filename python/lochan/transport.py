@@ -3,12 +3,11 @@
 import json
 import re
 import ssl
-from functools import cached_property
-from lochan.profiles import setting
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date
+from functools import cached_property
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -22,6 +21,7 @@ from lochan.errors import (
     WaitTimeoutError,
     error_class,
 )
+from lochan.profiles import setting
 
 Json = dict[str, Any]
 OnStatus = Callable[[Json], object]

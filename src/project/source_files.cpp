@@ -29,7 +29,8 @@ class FolderReader {
     visit_pending();
     if (has_python_assets(files_)) {
       for (const auto& entry : fs::directory_iterator(root_)) {
-        if (!is_in_project_folder(entry.path().filename().native())) pending_.push_back(entry.path().filename());
+        std::string name = entry.path().filename();
+        if (!is_in_project_folder(name) && !is_settings_file(name)) pending_.push_back(std::move(name));
       }
       visit_pending();
     }

@@ -2,8 +2,6 @@
 
 #include <format>
 
-#include "base/variables.h"
-
 namespace lochan::worker {
 namespace {
 
@@ -29,7 +27,8 @@ std::vector<std::string> sandbox_words(const std::filesystem::path& bubblewrap) 
                                   "/etc/passwd",
                                   "/etc/group",
                                   "/etc/fonts"};
-  if (const auto certificates = variable("SSL_CERT_FILE")) system.push_back(*certificates);
+  for (const auto& [name, path] : variables_starting_with({"SSL_CERT_FILE=/", "LOCHAN_CA_BUNDLE=/"}))
+    system.push_back(path);
   for (const std::string& path : system) words.insert(words.end(), {"--ro-bind-try", path, path});
   return words;
 }

@@ -119,7 +119,7 @@ class PythonRun {
   }
 
   [[nodiscard]] Variables variables(const PythonEnvironment& environment) const {
-    Variables all = variables_starting_with({"SSL_CERT_FILE="});
+    Variables all = variables_starting_with({"SSL_CERT_FILE=", "LOCHAN_CA_BUNDLE="});
     all.insert({{"PATH", (environment.folder() / "bin").string() + ":/usr/bin:/bin"},
                 {"HOME", root_ / "home"},
                 {"TMPDIR", root_ / "home"},

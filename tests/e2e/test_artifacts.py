@@ -80,7 +80,12 @@ def test_a_deleted_version_frees_its_own_files_and_keeps_its_number(lochan, api,
     begin(api, entry("b", "yy"))
     lochan.run("artifact", "versions", "delete", "gold.model", 2, code=2)
     deleted = lochan.json("artifact", "versions", "delete", "gold.model", 2, "--yes")
-    assert (deleted["freed_files"], deleted["freed_bytes"], deleted["kept_files"], deleted["kept_bytes"]) == (1, 3, 2, 3)
+    assert (deleted["freed_files"], deleted["freed_bytes"], deleted["kept_files"], deleted["kept_bytes"]) == (
+        1,
+        3,
+        2,
+        3,
+    )
     assert {each["reason"] for each in deleted["kept"]} == {"other_version", "open_upload"}
     assert len(blobs(files)) == 4
     assert "deleted" in lochan.run("artifact", "download", "gold.model", "out", "--version", 2, code=6).stderr
@@ -136,7 +141,20 @@ def test_what_cannot_come_back_is_refused_before_anything_is_sent(lochan, folder
 
 @pytest.mark.parametrize(
     "paths",
-    [["../x"], ["/etc/x"], ["a/../../x"], ["a//b"], ["a/"], [""], ["..\\x"], ["a\n"], ["NUL.txt"], ["a", "A"], ["a", "a/b"], []],
+    [
+        ["../x"],
+        ["/etc/x"],
+        ["a/../../x"],
+        ["a//b"],
+        ["a/"],
+        [""],
+        ["..\\x"],
+        ["a\n"],
+        ["NUL.txt"],
+        ["a", "A"],
+        ["a", "a/b"],
+        [],
+    ],
 )
 def test_the_server_takes_no_unsafe_manifest(api, paths):
     assert begin(api, *map(entry, paths)).status == 422
@@ -197,7 +215,11 @@ def test_grants_and_protection_hold(lochan, model, team, tmp_path):
     reader.cli.run("artifact", "download", "gold.model", "out")
     reader.cli.run("artifact", "upload", "gold.model", "out", code=5)
     lochan.run("env", "protect", lochan.environment)
-    for words in (("upload", "gold.model", tmp_path / "first"), ("versions", "delete", "gold.model", 1, "--yes"), ("drop", "gold.model", "--yes")):
+    for words in (
+        ("upload", "gold.model", tmp_path / "first"),
+        ("versions", "delete", "gold.model", 1, "--yes"),
+        ("drop", "gold.model", "--yes"),
+    ):
         lochan.run("artifact", *words, code=5)
         lochan.run("artifact", *words, "--break-glass", "--reason", "Mend the model of May")
 
@@ -205,9 +227,16 @@ def test_grants_and_protection_hold(lochan, model, team, tmp_path):
 def test_limits_hold_and_what_expires_is_cleaned_up(tmp_path, folder):
     limits = {"ARTIFACTS__MAX_FILES": 2, "ARTIFACTS__MAX_FILE_BYTES": 5, "ARTIFACTS__MAX_BYTES": 8}
     with Instance(tmp_path / "own", RUN__SWEEP_INTERVAL="0.2", **limits) as own:
-        cases = {"FILES": dict.fromkeys("abc", "x"), "FILE_BYTES": {"a": "x" * 6}, "BYTES": dict.fromkeys("ab", "x" * 5)}
+        cases = {
+            "FILES": dict.fromkeys("abc", "x"),
+            "FILE_BYTES": {"a": "x" * 6},
+            "BYTES": dict.fromkeys("ab", "x" * 5),
+        }
         for name, contents in cases.items():
-            assert f"MAX_{name}" in own.client.run("artifact", "upload", "gold.model", folder(name, contents), code=10).stderr
+            assert (
+                f"MAX_{name}"
+                in own.client.run("artifact", "upload", "gold.model", folder(name, contents), code=10).stderr
+            )
             assert begin(own.client.api, *map(entry, contents, contents.values())).status == 413
 
         own.client.run("artifact", "upload", "gold.model", folder("kept", {"a": "kept"}))

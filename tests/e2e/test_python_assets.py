@@ -60,7 +60,7 @@ def test_a_function_sits_in_the_graph(lochan, api, project):
     assert [(task["asset"], task["kind"]) for task in run["tasks"]][1] == ("silver.made", "python")
     assert api.column("FROM gold.total") == [4.5]
     assert lochan.table("silver.made")["description"] == "Twice the fare."
-    assert "rows: 2" in lochan.run("runs", "logs", run["id"], "silver.made").stdout
+    assert "rows: 2" in lochan.run("runs", "logs", run["id"], "--task", "silver.made").stdout
     assert "bronze.trips" in lochan.run("table", "lineage", "silver.made").stdout
     assert lochan.json("impact", "bronze.trips.fare")["dependents"][1]["effect"] == "opaque"
     assert "Python" in lochan.run("explain", "silver.made").stdout
@@ -88,7 +88,9 @@ def test_streams_go_in_and_batches_come_out(api, project):
                 yield pl.from_arrow(batch).with_columns(batch=number, kind=pl.lit("a").cast(pl.Categorical))
     """
     build(project, code)
-    assert api.rows("SELECT count(*), sum(half), max(batch) > 1, max(kind) FROM silver.made") == [(300000, 150000.0, True, "a")]
+    assert api.rows("SELECT count(*), sum(half), max(batch) > 1, max(kind) FROM silver.made") == [
+        (300000, 150000.0, True, "a")
+    ]
 
 
 def test_append_asks_for_the_watermark(api, project):
@@ -110,7 +112,10 @@ def test_merge_and_history(api, project):
     body = "def made(trips): return trips.to_arrow()"
     history = '@asset(inputs={"trips": "bronze.trips"}, write="history", key="id", kind="dimension", grain="A trip")\n'
     project.write({"assets/silver/past.py": python(history + body)})
-    build(project, '@asset(inputs={"trips": "bronze.trips"}, write="merge", key=["id"], partition_by="bucket(2, id)")\n' + body)
+    build(
+        project,
+        '@asset(inputs={"trips": "bronze.trips"}, write="merge", key=["id"], partition_by="bucket(2, id)")\n' + body,
+    )
     api.execute("CREATE OR REPLACE TABLE bronze.trips AS SELECT range AS id, 9::DECIMAL(9, 2) AS fare FROM range(5, 7)")
     project.run()
     assert api.column("SELECT fare FROM silver.made ORDER BY id") == [0.25, 0.5, 0.75, 1.0, 9.0, 9.0]
@@ -134,7 +139,9 @@ def test_it_may_read_its_own_table_once_that_exists(api, project):
 
 def test_lakanas_spelling_and_a_major_version(api, project):
     code = "import lakana, polars\n@lakana.asset(inputs={'a': 'silver.a'})\ndef made(a): return a"
-    project.deploy({"assets/silver/a.sql": "SELECT 2 AS n", "assets/gold/b.py": code} | project.settings(version="2.0.0"))
+    project.deploy(
+        {"assets/silver/a.sql": "SELECT 2 AS n", "assets/gold/b.py": code} | project.settings(version="2.0.0")
+    )
     project.run()
     assert api.column("FROM gold.b_v2") == [2]
 
@@ -168,8 +175,14 @@ def test_inputs_and_the_token_obey_policies_and_reach_no_further(lochan, api, pr
     assert {name for name in variables if not name.startswith(("LOCHAN_", "_"))} <= {
         *("HOME", "LANG", "PATH", "PWD", "TMPDIR", "TZ", "SSL_CERT_FILE", "POLARS_ALLOW_FORKING_THREAD")
     }
-    assert {name[7:] for name in variables if name.startswith("LOCHAN_")} == {"URL", "TOKEN", "ENV", "RUN_ID", "OUTPUT_DIR"}
-    log = lochan.run("runs", "logs", run["id"], "silver.made").stdout
+    assert {name[7:] for name in variables if name.startswith("LOCHAN_")} == {
+        "URL",
+        "TOKEN",
+        "ENV",
+        "RUN_ID",
+        "OUTPUT_DIR",
+    }
+    log = lochan.run("runs", "logs", run["id"], "--task", "silver.made").stdout
     assert "my token is lochan_task_" in log
     assert token[-20:] not in log
     assert type(api)(api.url, token).status("GET", "/whoami") == 401
@@ -192,7 +205,10 @@ def test_artifacts_are_written_read_and_served_as_objects(lochan, api, project, 
             return str(output_dir() / "card.txt")
     """
     project.write({"assets/gold/model.py": python(model), "assets/gold/card.py": python(card)})
-    build(project, '@asset(inputs={"card": "gold.card"})\ndef made(card): return pl.DataFrame({"text": [card.read_text()]})')
+    build(
+        project,
+        '@asset(inputs={"card": "gold.card"})\ndef made(card): return pl.DataFrame({"text": [card.read_text()]})',
+    )
     for _ in range(2):
         api.execute("INSERT INTO bronze.trips VALUES (9, 1)")
         run = project.run()
@@ -204,7 +220,10 @@ def test_artifacts_are_written_read_and_served_as_objects(lochan, api, project, 
     assert "bronze.trips" in lochan.run("table", "lineage", "silver.made").stdout
 
     objects = lochan.json("data", "objects", project.name)
-    assert [(each["name"], each["is_dir"], each["ext"]) for each in objects] == [("gold.card", False, ".txt"), ("gold.model", True, "")]
+    assert [(each["name"], each["is_dir"], each["ext"]) for each in objects] == [
+        ("gold.card", False, ".txt"),
+        ("gold.model", True, ""),
+    ]
     lochan.run("data", "get-object", project.name, "card", "-o", tmp_path / "new/card")
     lochan.run("data", "get-object", project.name, "model")
     assert ((tmp_path / "new/card").read_text(), (lochan.home / "model/in/size").read_text()) == ("7 400", "7")
@@ -220,7 +239,7 @@ def test_a_traceback_points_at_the_users_line(lochan, project):
     task = failure(project, "@asset()\ndef made():\n    import helpers\n    return helpers.divide(1)")
     assert task["error_message"] == "helpers.py:2: ZeroDivisionError: division by zero"
     assert (task["failure"]["code"], task["attempt"]) == ("build_failed", 1)
-    log = lochan.run("runs", "logs", lochan.json("runs", "list")[0]["id"], "silver.made").stdout
+    log = lochan.run("runs", "logs", lochan.json("runs", "list")[0]["id"], "--task", "silver.made").stdout
     assert 'File "assets/silver/made.py", line 6, in made' in log
     assert "lochan_task" not in log
 
@@ -285,7 +304,9 @@ def test_a_deploy_runs_nothing(project, tmp_path):
 
 
 def test_sql_cannot_read_an_artifact(lochan, project):
-    project.commit({"assets/gold/m.py": python("@asset(output='artifact')\ndef m(): ..."), "assets/gold/t.sql": "FROM gold.m"})
+    project.commit(
+        {"assets/gold/m.py": python("@asset(output='artifact')\ndef m(): ..."), "assets/gold/t.sql": "FROM gold.m"}
+    )
     assert "only Python assets" in lochan.run("deploy", project.name, code=1).stderr
 
 
@@ -311,7 +332,10 @@ def test_a_bad_lock_fails_the_deploy(lochan, project, lock, name, change, proble
 
 def test_a_pin_of_the_sdk_is_ignored(api, project, lock):
     pins = '\n[[package]]\nname = "lochan"\nversion = "9"\nsource = { directory = "../absent" }\n'
-    marked = lock["uv.lock"].replace('dependencies = [\n    { name = "polars" },', 'dependencies = [\n    { name = "lochan" },\n    { name = "polars" },')
+    marked = lock["uv.lock"].replace(
+        'dependencies = [\n    { name = "polars" },',
+        'dependencies = [\n    { name = "lochan" },\n    { name = "polars" },',
+    )
     assert marked != lock["uv.lock"]
     project.write({"uv.lock": marked + pins})
     build(project, ONE_ROW)

@@ -55,7 +55,7 @@ def deploy(project, body="pass", arguments="retries=0"):
 
 
 def log_of(project, run_id):
-    return project.client.run("runs", "logs", run_id, "gold.made").stdout
+    return project.client.run("runs", "logs", run_id, "--task", "gold.made").stdout
 
 
 def is_running(mark):
@@ -129,9 +129,21 @@ def test_a_private_index(own, project, certificate, tmp_path, add):
         version = project.deploy()["project_version_id"]
         assert index.url in lochan.run("project-version", "show", version).stdout
         assert project.run(code=1)["tasks"][0]["failure"]["code"] == "secret_refused"
-        lochan.run("secret", "create", "packages", "--value", "username=reader", "--value", "password=wrong one", "--index", "ours")
+        lochan.run(
+            "secret",
+            "create",
+            "packages",
+            "--value",
+            "username=reader",
+            "--value",
+            "password=wrong one",
+            "--index",
+            "ours",
+        )
         assert project.run(code=1)["tasks"][0]["failure"]["code"] == "secret_refused"
-        lochan.run("secret", "rotate", "packages", "--value", "username=reader", "--value", f"password={index.password}")
+        lochan.run(
+            "secret", "rotate", "packages", "--value", "username=reader", "--value", f"password={index.password}"
+        )
         assert "sesame" not in log_of(project, project.run()["id"])
     lochan.run("data", "get-object", project.name, "made")
     assert (lochan.home / "made").read_text() == "42"
@@ -140,7 +152,9 @@ def test_a_private_index(own, project, certificate, tmp_path, add):
 def test_indexes_are_registered_changed_and_removed(own):
     lochan = own.client
     lochan.run("secret", "create", "packages", "--value", "password=x")
-    added = lochan.json("index", "add", "ours", "--url", "https://packages.invalid/simple", "--credential-secret", "packages")
+    added = lochan.json(
+        "index", "add", "ours", "--url", "https://packages.invalid/simple", "--credential-secret", "packages"
+    )
     assert lochan.json("index", "list") == [added] == [lochan.json("index", "show", "ours")]
     (secret,) = lochan.json("secret", "list")
     assert (secret["use"], secret["use_target_url"]) == ("package_index", added["url"])

@@ -419,7 +419,9 @@ class Objects:
         return self["new_name"]
 
     def index(self):
-        return self.team.root.call("POST", "/package-indexes", self.fill({"name": "{new_name}", "url": "https://{new_name}.invalid"}))["name"]
+        return self.team.root.call(
+            "POST", "/package-indexes", self.fill({"name": "{new_name}", "url": "https://{new_name}.invalid"})
+        )["name"]
 
     def view(self):
         self.team.api.iceberg.call("POST", "/namespaces/bronze/views", self.fill(VIEW))

@@ -51,7 +51,9 @@ def test_a_result_comes_in_every_form(client):
     assert [batch.num_rows for batch in result.batches()][:2] == [65536, 65536]
     assert result.to_arrow().num_rows == pa.table(result).num_rows == 200_000
     assert result.to_polars().row(-1) == tuple(result.to_pandas().iloc[-1]) == (199_999, "é199999")
-    assert client.sql("SELECT 1.5::DECIMAL(3, 1) AS d, 'a'::ENUM('a') AS e").to_dicts() == [{"d": Decimal("1.5"), "e": "a"}]
+    assert client.sql("SELECT 1.5::DECIMAL(3, 1) AS d, 'a'::ENUM('a') AS e").to_dicts() == [
+        {"d": Decimal("1.5"), "e": "a"}
+    ]
     assert client.sql("SELECT 1 AS n WHERE false").to_polars().schema == {"n": pl.Int32}
 
 
@@ -75,7 +77,10 @@ def test_frames_are_appended_replaced_and_merged(client):
     for error, write in (
         (KeyError, lambda: client.append("bronze.t", breaks_off())),
         (errors.SchemaMismatchError, lambda: client.append("bronze.t", pl.DataFrame({"id": ["x"], "name": ["g"]}))),
-        (errors.ValidationError, lambda: client.merge("bronze.t", pl.DataFrame({"id": [7, 7], "name": ["g", "h"]}), ["id"])),
+        (
+            errors.ValidationError,
+            lambda: client.merge("bronze.t", pl.DataFrame({"id": [7, 7], "name": ["g", "h"]}), ["id"]),
+        ),
         (errors.ValidationError, lambda: client.append("bronze.t", {"id": [1]})),
         (errors.ValidationError, lambda: client.replace("bronze.t", [])),
     ):
@@ -192,7 +197,12 @@ def test_it_has_every_route_and_no_other():
     declared = set()
     for route in json.loads(subprocess.check_output([PROGRAMS / "lochand", "routes"])):
         if route["path"].startswith("/api/v1/") and route["right"] != "worker token":
-            path = route["path"].removeprefix("/api/v1").replace("/environments/{env}", "E").replace("E/namespaces/{namespace}", "N")
+            path = (
+                route["path"]
+                .removeprefix("/api/v1")
+                .replace("/environments/{env}", "E")
+                .replace("E/namespaces/{namespace}", "N")
+            )
             path = path.replace("N/tables/{table}", "T").replace("N/artifacts/{table}", "A")
             declared.add(re.sub(r"{\w+}", "{}", path))
     assert used - {"/artifacts"} == declared

@@ -26,7 +26,9 @@ def locked(folder: Path, dependencies: Sequence[str], more: str = "", **variable
     folder.mkdir(parents=True, exist_ok=True)
     project = '[project]\nname = "tested"\nversion = "1"\nrequires-python = "==3.12.*"\n'
     (folder / "pyproject.toml").write_text(f"{project}dependencies = {json.dumps(dependencies)}\n{more}")
-    subprocess.run(["uv", "lock", "--quiet", "--no-python-downloads"], cwd=folder, env=os.environ | variables, check=True)
+    subprocess.run(
+        ["uv", "lock", "--quiet", "--no-python-downloads"], cwd=folder, env=os.environ | variables, check=True
+    )
     return {name: (folder / name).read_text() for name in ("pyproject.toml", "uv.lock")}
 
 

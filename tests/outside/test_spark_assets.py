@@ -21,8 +21,18 @@ TRIPS = "SELECT range AS id, range % 3 AS zone, ['a', 'b'] AS tags FROM range({}
 
 @pytest.fixture(scope="module")
 def instance(tmp_path_factory):
-    own = Instance(tmp_path_factory.mktemp("spark"), tmp_path_factory.getbasetemp(), RUN__SPARK_SUBMIT=str(Path(sys.executable).with_name("spark-submit")), CARE__ENABLED="false")
-    own.client = own.client.with_variables(JAVA_HOME=os.environ["JAVA_HOME"], SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", SPARK_SCALA_VERSION="2.13")
+    own = Instance(
+        tmp_path_factory.mktemp("spark"),
+        tmp_path_factory.getbasetemp(),
+        RUN__SPARK_SUBMIT=str(Path(sys.executable).with_name("spark-submit")),
+        CARE__ENABLED="false",
+    )
+    own.client = own.client.with_variables(
+        JAVA_HOME=os.environ["JAVA_HOME"],
+        SPARK_LOCAL_IP="127.0.0.1",
+        SPARK_LOCAL_HOSTNAME="localhost",
+        SPARK_SCALA_VERSION="2.13",
+    )
     with own:
         yield own
 
@@ -39,17 +49,28 @@ def spark(query, **header):
 
 def test_two_executors_build_a_partitioned_table_in_s3(instance, s3, tmp_path):
     lochan = instance.new_environment(unique_name("env"), tmp_path, s3)
-    use_spark(lochan, "local-cluster[2,1,1024]", **{"spark.log.level": "INFO", "spark.scheduler.minRegisteredResourcesRatio": "1", "spark.cores.max": "2"})
+    use_spark(
+        lochan,
+        "local-cluster[2,1,1024]",
+        **{"spark.log.level": "INFO", "spark.scheduler.minRegisteredResourcesRatio": "1", "spark.cores.max": "2"},
+    )
     project = Project(lochan, tmp_path / "project")
-    query = "SELECT `id`, zone, tag, named_struct('n', 1) AS facts FROM bronze.trips LATERAL VIEW explode(tags) t AS tag"
+    query = (
+        "SELECT `id`, zone, tag, named_struct('n', 1) AS facts FROM bronze.trips LATERAL VIEW explode(tags) t AS tag"
+    )
     tags = spark(query, inputs=["bronze.trips"], partition_by="zone", tests=[{"unique": ["id", "tag"]}])
-    project.deploy({"assets/silver/tags.sql": tags, "assets/gold/n.sql": "SELECT count(*) AS size, sum(facts.n)::INT AS n FROM silver.tags WHERE zone = 0"})
+    project.deploy(
+        {
+            "assets/silver/tags.sql": tags,
+            "assets/gold/n.sql": "SELECT count(*) AS size, sum(facts.n)::INT AS n FROM silver.tags WHERE zone = 0",
+        }
+    )
     run = project.run()
     assert [(task["kind"], task["rows_written"]) for task in run["tasks"]] == [("spark", 2000), ("sql", 1)]
     assert lochan.rows("FROM gold.n") == [(668, 668)]
     assert lochan.api.files_read("FROM silver.tags WHERE zone = 0") < lochan.table("silver.tags")["file_count"]
     assert "bronze.trips" in lochan.run("table", "lineage", "gold.n").stdout
-    assert lochan.run("runs", "logs", run["id"], "silver.tags").stdout.count("Registered executor") == 2
+    assert lochan.run("runs", "logs", run["id"], "--task", "silver.tags").stdout.count("Registered executor") == 2
 
 
 def test_write_modes_and_checks(lochan, api, project, files):
@@ -57,7 +78,9 @@ def test_write_modes_and_checks(lochan, api, project, files):
     project.deploy(
         {
             "assets/silver/added.sql": spark("SELECT id, zone FROM bronze.trips", write="append", watermark="id"),
-            "assets/silver/merged.sql": spark("SELECT zone, max(id) AS id FROM bronze.trips GROUP BY zone", write="merge", key="zone"),
+            "assets/silver/merged.sql": spark(
+                "SELECT zone, max(id) AS id FROM bronze.trips GROUP BY zone", write="merge", key="zone"
+            ),
         }
     )
     project.run()
@@ -68,7 +91,9 @@ def test_write_modes_and_checks(lochan, api, project, files):
     assert api.rows("SELECT count(*), count(DISTINCT id) FROM silver.added") == [(1002, 1002)]
     assert api.rows("FROM silver.merged ORDER BY zone") == [(0, 999), (1, 997), (2, 998)]
 
-    project.deploy({"assets/silver/added.sql": spark("SELECT zone, id FROM bronze.trips", tests=[{"not_null": "zone"}])})
+    project.deploy(
+        {"assets/silver/added.sql": spark("SELECT zone, id FROM bronze.trips", tests=[{"not_null": "zone"}])}
+    )
     assert project.run("--select", "silver.added", code=1)["tasks"][0]["failure"]["code"] == "check_blocked"
     assert api.column("SELECT count(*) FROM silver.added") == [1002]
     assert [uri for uri in files.below(files.root) if "_spark" in uri] == []
@@ -97,7 +122,10 @@ def test_failures_name_their_cause_and_a_cancel_ends_the_driver(lochan, api, pro
     team = Team(lochan)
     runner = team.person("DATA_ENGINEER")
     team.row_filter(runner, "bronze.trips", "id < 5")
-    assert runner.cli.json("run", project.name, "--select", "silver.a", code=1)["tasks"][0]["failure"]["code"] == "permission_denied"
+    assert (
+        runner.cli.json("run", project.name, "--select", "silver.a", code=1)["tasks"][0]["failure"]["code"]
+        == "permission_denied"
+    )
 
 
 def test_a_driver_that_fails_is_tried_again(lochan, project):

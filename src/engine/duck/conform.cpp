@@ -38,7 +38,10 @@ bool cast_exactly(dd::ClientContext& context, dd::Vector& source, dd::Vector& ta
     if (!dd::VectorOperations::TryCast(context, source, target, count, &failure) || !failure.empty()) return false;
     if (is_faithful(source.GetType(), target.GetType())) return true;
     dd::Vector back(source.GetType(), count);
-    if (!dd::VectorOperations::TryCast(context, target, back, count, &failure)) return false;
+    // DuckDB has no cast from TIME to TIME_NS, which is how Polars keeps times.
+    dd::Vector halfway(source.GetType().id() == Id::TIME_NS ? dd::LogicalType::VARCHAR : target.GetType(), count);
+    dd::VectorOperations::Cast(context, target, halfway, count);
+    if (!dd::VectorOperations::TryCast(context, halfway, back, count, &failure)) return false;
     dd::SelectionVector changed(count);
     return dd::VectorOperations::DistinctFrom(source, back, nullptr, count, &changed, nullptr) == 0;
   } catch (const dd::OutOfMemoryException&) {
