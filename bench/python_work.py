@@ -1,4 +1,4 @@
-"""The SDK beside Polars on the same files, a trivial Python asset beside its imports, and a 2 GB artifact beside a copy.
+"""The SDK beside Polars, a trivial Python asset beside its imports, and a 2 GB artifact beside a copy.
 
 The SDK and Polars time themselves after their imports. The rest are whole processes.
 """
@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -90,7 +91,7 @@ def large_artifact(instance: Instance, options: Options) -> list[Figure]:
     with source.open("wb") as file:
         file.writelines(os.urandom(PIECE_BYTES) for _ in range(ARTIFACT_BYTES // PIECE_BYTES))
     peaks: list[int] = []
-    works = {
+    works: dict[str, Callable[[], object]] = {
         "copy": partial(copy_and_hash, source, options.scratch / "copy"),
         "Upload": lambda: peaks.append(peak_of(client, "artifact", "upload", "gold.large", source)),
         "Download": lambda: peaks.append(

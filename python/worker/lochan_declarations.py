@@ -1,4 +1,4 @@
-"""Reads what the Python files of the project in the current folder declare, without running them. Standard library only."""
+"""Reads what the Python files of the project in the current folder declare, without running them."""
 
 import ast
 import hashlib

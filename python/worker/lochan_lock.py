@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def line_of(file: str, package: str) -> int:
 
 
 def stale_names(project: dict[str, Any], own: dict[str, Any]) -> list[str]:
-    texts = [*project.get("dependencies", []), *sum(project.get("optional-dependencies", {}).values(), [])]
+    texts = chain(project.get("dependencies", []), *project.get("optional-dependencies", {}).values())
     matches = filter(None, map(REQUIREMENT.match, texts))
     declared = {requirement(each[1], (each[2] or "").split(","), each[3]) for each in matches}
     locked = {

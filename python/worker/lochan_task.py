@@ -1,4 +1,4 @@
-"""Calls a Python asset's function. The worker has put its order and inputs in a folder, and takes the outcome from it."""
+"""Calls a Python asset's function. The order, the inputs and the outcome pass through a folder."""
 
 import json
 import os

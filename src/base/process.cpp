@@ -118,7 +118,7 @@ std::string program_path() {
 
 std::optional<std::filesystem::path> find_program(const std::string& name) {
   for (const std::string& folder : split(program_path(), ':')) {
-    const auto path = std::filesystem::path(folder) / name;
+    auto path = std::filesystem::path(folder) / name;
     if (path.is_absolute() && ::access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;

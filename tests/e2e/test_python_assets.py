@@ -50,7 +50,7 @@ def test_a_function_sits_in_the_graph(lochan, api, project):
     project.write(
         {
             "helpers.py": "def doubled(x): return 2 * x",
-            "src/rates/table.py": "import pathlib\nRATE = int((pathlib.Path(__file__).parent / 'rate.txt').read_text())",
+            "src/rates/table.py": "RATE = int(open(__file__.replace('table.py', 'rate.txt')).read())",
             "src/rates/rate.txt": "1",
             "assets/silver/paid.sql": asset("FROM bronze.trips WHERE id > 3", materialize="view"),
             "assets/gold/total.sql": "SELECT sum(twice) AS total FROM silver.made",
@@ -69,8 +69,9 @@ def test_a_function_sits_in_the_graph(lochan, api, project):
 
 def test_types_come_back_as_they_went(api, project):
     columns = (
-        "1::INT AS i, 1.5::DECIMAL(20, 3) AS d, 'é' AS s, DATE '2030-01-02' AS day, TIMESTAMP '2030-01-02 03:04:05.678' AS t, "
-        "TIMESTAMPTZ '2030-01-02 03:04:05+00' AS z, TIME '01:02:03' AS o, [1, NULL] AS l, {'a': 'b'} AS r, '\\x00'::BLOB AS b, "
+        "1::INT AS i, 1.5::DECIMAL(20, 3) AS d, 'é' AS s, DATE '2030-01-02' AS day, "
+        "TIMESTAMP '2030-01-02 03:04:05.678' AS t, TIMESTAMPTZ '2030-01-02 03:04:05+00' AS z, "
+        "TIME '01:02:03' AS o, [1, NULL] AS l, {'a': 'b'} AS r, '\\x00'::BLOB AS b, "
         "NULL::BOOLEAN AS nothing"
     )
     api.write("bronze.kinds", f"SELECT {columns}")

@@ -21,7 +21,8 @@ def made():
     (output_dir() / "made").write_text(str(globals().get("RESULT")))
     return output_dir() / "made"
 """
-ESCAPES = "subprocess.Popen([sys.executable, '-c', 'import os, time; os.fork() and os._exit(0); time.sleep(999)', {!r}], start_new_session=True).wait()"
+DAEMON = "import os, time; os.fork() and os._exit(0); time.sleep(999)"
+ESCAPES = f"subprocess.run([sys.executable, '-c', {DAEMON!r}, {{!r}}], start_new_session=True)"
 STUBBORN = "signal.signal(signal.SIGTERM, lambda *_: print('asked to stop')); print('started'); time.sleep(999)"
 
 

@@ -211,5 +211,6 @@ def test_it_has_every_route_and_no_other():
 def test_it_builds_as_a_wheel_of_the_products_version(tmp_path, client):
     subprocess.run(["uv", "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT / "python"], check=True)
     wheel = tmp_path / f"lochan-{client.info()['version']}-py3-none-any.whl"
-    code = f"import sys; sys.path.insert(0, {str(wheel)!r}); import lochan; print(lochan.connect().sql('SELECT 7 AS n').to_dicts())"
+    code = f"import sys; sys.path.insert(0, {str(wheel)!r}); import lochan\n"
+    code += "print(lochan.connect().sql('SELECT 7 AS n').to_dicts())"
     assert subprocess.check_output([sys.executable, "-I", "-c", code], text=True) == "[{'n': 7}]\n"

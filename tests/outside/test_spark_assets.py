@@ -120,7 +120,7 @@ def test_failures_name_their_cause_and_a_cancel_ends_the_driver(lochan, api, pro
     assert lochan.table_names("silver") == []
 
     team = Team(lochan)
-    runner = team.person("DATA_ENGINEER")
+    runner = team.person("DATA_ENGINEER", "RUN")
     team.row_filter(runner, "bronze.trips", "id < 5")
     assert (
         runner.cli.json("run", project.name, "--select", "silver.a", code=1)["tasks"][0]["failure"]["code"]

@@ -12,7 +12,7 @@ def design(features: pl.DataFrame) -> Numbers:
 
 
 def predict(weights: Numbers, rows: Numbers) -> Numbers:
-    return 1 / (1 + np.exp(-rows @ weights))
+    return np.asarray(1 / (1 + np.exp(-rows @ weights)))
 
 
 def fit(rows: Numbers, outcomes: Numbers) -> Numbers:

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <duckdb/main/profiling_utils.hpp>  // Completes a type that Clang finds in use.
 #include <format>
 
 #include "engine/compactor.h"
