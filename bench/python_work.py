@@ -98,14 +98,20 @@ def large_artifact(instance: Instance, options: Options) -> list[Figure]:
             peak_of(client, "artifact", "download", "gold.large", options.scratch / "down")
         ),
     }
+    # Each clears its own last output just before, so that all find the page cache alike.
+    clearings: dict[str, Callable[[], object]] = {
+        "copy": (options.scratch / "copy").unlink,
+        "Upload": partial(client.run, "artifact", "drop", "gold.large", "--yes"),
+        "Download": partial(shutil.rmtree, options.scratch / "down"),
+    }
+    for work in works.values():
+        work()
     seconds: dict[str, list[float]] = {name: [] for name in works}
     for _ in range(options.rounds):
         for name, work in works.items():
             os.sync()
+            clearings[name]()
             seconds[name].append(seconds_of(work))
-        client.run("artifact", "drop", "gold.large", "--yes")
-        shutil.rmtree(options.scratch / "down")
-        (options.scratch / "copy").unlink()
     median = {name: sorted(each)[len(each) // 2] for name, each in seconds.items()}
     peak = max(peaks) + peak_memory_bytes(instance.process.pid)
     return [

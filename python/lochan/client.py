@@ -65,7 +65,7 @@ class Client(Group):
         self, sql: str, *, on_status: OnStatus | None = None, timeout: float | None = None, **fields: object
     ) -> Result:
         """Runs a statement to its end. Ctrl-C cancels it."""
-        body = {"sql": sql, **fields} | ({} if "target" in fields else {"result": {"format": "arrow"}})
+        body = {"sql": sql, **fields} | ({} if "target" in fields else {"arrow_only": True})
         submitted = self._http.call("POST", "E/queries", body=body, query={"wait": 0 if on_status else 0.05})
         return Result(self._http, self._finish(submitted, on_status, timeout))
 

@@ -123,6 +123,7 @@ class PortableRows final : public Chunks {
 
   dd::unique_ptr<dd::DataChunk> next() override {
     auto chunk = source_.next();
+    if (chunk) row_count += static_cast<std::int64_t>(chunk->size());
     if (!chunk || types == source_.types) return chunk;
     auto portable = dd::make_uniq<dd::DataChunk>();
     portable->Initialize(dd::Allocator::DefaultAllocator(), types);
@@ -132,6 +133,8 @@ class PortableRows final : public Chunks {
     portable->SetCardinality(*chunk);
     return portable;
   }
+
+  std::int64_t row_count = 0;
 
  private:
   SessionState& session_;
@@ -187,13 +190,14 @@ std::int64_t store_result(Session& session, Rows& rows, const std::string& uri, 
   });
 }
 
-void write_arrow_file(Session& session, Rows& rows, const std::string& uri) {
+std::int64_t write_arrow_file(Session& session, Rows& rows, const std::string& uri) {
   SessionState& state = session.state();
-  state.guard([&] {
+  return state.guard([&] {
     PortableRows portable(state, Chunks::of(rows));
     const auto output = state.engine.store.create(uri, storage::Durability::scratch);
     encode_arrow(state, portable, *output);
     output->finish();
+    return portable.row_count;
   });
 }
 

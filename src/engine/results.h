@@ -18,8 +18,8 @@ struct ResultLimits {
 // Returns the number of rows. Past a limit it throws `too_large` and stores nothing.
 std::int64_t store_result(Session& session, Rows& rows, const std::string& uri, const ResultLimits& limits);
 
-// An Arrow IPC file of the rows, for a program on this machine.
-void write_arrow_file(Session& session, Rows& rows, const std::string& uri);
+// An Arrow IPC file of the rows, with no stored form. Returns their number.
+std::int64_t write_arrow_file(Session& session, Rows& rows, const std::string& uri);
 // The query's first value as text, unless it is NULL.
 std::optional<std::string> first_text(Session& session, std::string_view sql);
 

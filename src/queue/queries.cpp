@@ -165,6 +165,8 @@ std::string Queries::submit_sql(Transaction& transaction, const Actor& actor, co
   Json kept = {{"sql", text_of(request, "sql")}};
   if (const Json& target = field(request, "target"); !target.is_null()) {
     kept["target"] = checked_target(target);
+  } else if (flag_of(request, "arrow_only")) {
+    kept.update({{"arrow_only", true}, {"result", ResultRequest::from_json(Json::object()).to_json()}});
   } else if (const Json& result = field(request, "result"); !result.is_null()) {
     kept["result"] = ResultRequest::from_json(result).to_json();
   }
@@ -225,6 +227,9 @@ std::string Queries::submit_encoding(Transaction& transaction, const Actor& acto
   }
   const Scratch scratch = scratch_.of(actor.environment);
   if (field(row["request"], "result") == wanted.to_json() && open_encoded(scratch, row)) return id;
+  if (field(row["outcome"], "stored_bytes").is_null() && flag_of(row["request"], "arrow_only"))
+    throw Error(ErrorKind::conflict, "The result was kept only as one whole Arrow file, and only until a restart.",
+                "Run the query again.");
   std::string encoding_id = new_id();
   add(transaction, actor, encoding_id, "encode",
       {{"result", wanted.to_json()}, {"stored_uri", scratch.stored_result(id)}}, Json::object());

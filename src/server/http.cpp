@@ -100,8 +100,9 @@ void deliver(HttpResponse ours, httplib::Response& response) {
     if (!ours.body.empty()) response.set_content(std::move(ours.body), ours.content_type);
     return;
   }
-  const auto send = [file = ours.file](std::size_t offset, std::size_t length, httplib::DataSink& sink) {
-    std::string piece(std::min(length, download_piece_bytes), '\0');
+  auto send = [file = ours.file, piece = std::string()](std::size_t offset, std::size_t length,
+                                                        httplib::DataSink& sink) mutable {
+    piece.resize(std::min(length, download_piece_bytes));
     try {
       return file->read_at(offset, piece) == piece.size() && sink.write(piece.data(), piece.size());
     } catch (const Error& error) {

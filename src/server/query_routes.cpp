@@ -201,7 +201,7 @@ std::vector<Route> query_routes() {
       {"POST",
        queries,
        Action::submit_query,
-       {"Submit a query.", "sql! target:object result:object break_glass_reason ?wait:number"},
+       {"Submit a query.", "sql! target:object result:object arrow_only:bool break_glass_reason ?wait:number"},
        submit_query},
       {"GET",
        queries,

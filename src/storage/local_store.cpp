@@ -71,7 +71,15 @@ class LocalWriter final : public Writer {
     if (!finished_) ::unlink(path_.c_str());
   }
 
-  void write(std::string_view bytes) override { file_.write(bytes); }
+  // The disk works while the rest is still being made, and `finish` waits only for the end.
+  void write(std::string_view bytes) override {
+    constexpr off_t stretch_bytes = 32 << 20;
+    file_.write(bytes);
+    written_ += std::ssize(bytes);
+    if (durability_ != Durability::durable || written_ - started_ < stretch_bytes) return;
+    ::sync_file_range(file_.descriptor(), started_, written_ - started_, SYNC_FILE_RANGE_WRITE);
+    started_ = written_;
+  }
 
   void finish() override {
     if (durability_ == Durability::durable) {
@@ -85,6 +93,8 @@ class LocalWriter final : public Writer {
   fs::path path_;
   File file_;
   Durability durability_;
+  off_t written_ = 0;
+  off_t started_ = 0;
   bool finished_ = false;
 };
 

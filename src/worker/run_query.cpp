@@ -21,6 +21,13 @@ void read(Job& job, const std::string& sql, const engine::StatementFacts& facts)
   const Settings& settings = job.resources.settings;
   const engine::ResultLimits limits{.rows_max = settings.result_rows_max, .bytes_max = settings.result_bytes_max};
   Json outcome = inputs.outcome();
+  if (flag_of(job.order, "arrow_only") && !limits.rows_max && !limits.bytes_max) {
+    outcome["encoded_bytes"] = job.deliver(text_of(job.order, "encoded_uri"), [&](const std::string& uri) {
+      outcome["row_count"] = engine::write_arrow_file(job.session(), *job.session().query(sql), uri);
+    });
+    job.finish({{"outcome", outcome}});
+    return;
+  }
   const std::uint64_t stored_bytes = job.deliver(text_of(job.order, "stored_uri"), [&](const std::string& uri) {
     outcome["row_count"] = engine::store_result(job.session(), *job.session().query(sql), uri, limits);
   });

@@ -46,9 +46,10 @@ def test_credentials_are_found_as_the_command_line_finds_them(lochan, api, monke
         connect(profile="default")
 
 
-def test_a_result_comes_in_every_form(client):
+def test_a_result_comes_in_every_form(client, api):
     result = client.sql("SELECT range AS n, 'é' || range AS s FROM range(200000)")
     assert [batch.num_rows for batch in result.batches()][:2] == [65536, 65536]
+    assert api.status("GET", f"/queries/{result.status['id']}/result?format=csv") == 409
     assert result.to_arrow().num_rows == pa.table(result).num_rows == 200_000
     assert result.to_polars().row(-1) == tuple(result.to_pandas().iloc[-1]) == (199_999, "é199999")
     assert client.sql("SELECT 1.5::DECIMAL(3, 1) AS d, 'a'::ENUM('a') AS e").to_dicts() == [
