@@ -1,5 +1,6 @@
 #include <format>
 
+#include <future>
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -12,6 +13,7 @@
 namespace lochan::server {
 namespace {
 
+constexpr std::size_t blob_block_bytes = 4U << 20U;
 constexpr std::chrono::minutes download_audit_window{1};
 
 // Absent for the word "current".
@@ -114,12 +116,23 @@ HttpResponse receive_blob(Call& call) {
   const auto output = services.lake.store.create(location, storage::Durability::durable);
   Sha256 digest;
   std::int64_t left = integer_of(blob, "size");
+  // One block is written while the next is received and hashed.
+  std::string block;
+  std::string earlier;
+  std::future<void> writing;
   call.request.read_body([&](std::string_view piece) {
     left -= std::ssize(piece);
     if (left < 0) throw Error(differs);
     digest.add(piece);
-    output->write(piece);
+    block += piece;
+    if (block.size() < blob_block_bytes) return;
+    if (writing.valid()) writing.get();
+    earlier.swap(block);
+    block.clear();
+    writing = std::async(std::launch::async, [&] { output->write(earlier); });
   });
+  if (writing.valid()) writing.get();
+  output->write(block);
   if (left != 0 || digest.hex() != sha256) throw Error(differs);
   output->finish();
   try {

@@ -178,11 +178,11 @@ def test_lists_follow_their_pages(client):
 
 def test_artifacts_go_up_and_down(client, lochan, tmp_path):
     (tmp_path / "m/in").mkdir(parents=True)
-    (tmp_path / "m/in/w").write_bytes(b"\0" * 3_000_000)
+    (tmp_path / "m/in/w").write_bytes(bytes(range(250)) * 40_000)
     first = client.artifacts.upload("gold.m", tmp_path / "m")
     again = lochan.json("artifact", "upload", "gold.m", tmp_path / "m")
     assert (again["manifest_sha256"], again["files_sent"]) == (first["manifest_sha256"], 0)
-    assert (client.artifacts.download("gold.m", tmp_path / "out") / "in/w").stat().st_size == 3_000_000
+    assert (client.artifacts.download("gold.m", tmp_path / "out") / "in/w").stat().st_size == 10_000_000
     client.artifacts.upload("gold.m", tmp_path / "m/in/w")
     assert client.artifacts.download("gold.m", tmp_path / "one") == tmp_path / "one/w"
     next((tmp_path / "lake").rglob("blobs/*")).write_bytes(b"other")
