@@ -73,7 +73,7 @@ def test_a_major_may_add_and_widen_and_roll_back(lochan, api, project):
     project.deploy({"assets/silver/trips.sql": asset(wider, evolve_schema=True)} | version(project, "1.1.0"))
     project.run("--select", "silver.trips")
     assert api.rows("FROM silver.trips") == [(1, "a", 2)]
-    lochan.run("rollback", project.name, "--to-previous", "--yes")
+    lochan.run("rollback", project.name, "--to-previous")
     assert lochan.json("data", "status")["ponds"][0]["version"] == "1.0.0"
 
 
