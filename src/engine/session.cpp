@@ -111,6 +111,12 @@ SessionState::SessionState(EngineState& engine_state) : engine(engine_state) {
 }
 
 SessionState::~SessionState() {
+  // Other threads may still work on a query that was only bound, and they reach the connection through this object.
+  try {
+    connection->Interrupt();
+    context().CancelTransaction();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its tasks end before anything can throw.
+  }
   connection.reset();
   engine.session = nullptr;
   engine.files.forget_all();

@@ -21,7 +21,14 @@ class SmallLake {
     SnapshotsRead read;
   };
 
-  SmallLake() { clear(); }
+  explicit SmallLake(int threads = 1)
+      : engine_({.memory_bytes = 1 << 30,
+                 .spill_bytes = 1 << 30,
+                 .threads = threads,
+                 .spill_folder = folder_.path() / "spill"},
+                store_, manifests_) {
+    clear();
+  }
 
   void clear() {
     session.reset();
@@ -132,8 +139,7 @@ class SmallLake {
   TemporaryFolder folder_;
   storage::Store& store_ = storage::local_store();
   iceberg::ManifestCache manifests_;
-  Engine engine_{
-      {.memory_bytes = 1 << 30, .spill_bytes = 1 << 30, .spill_folder = folder_.path() / "spill"}, store_, manifests_};
+  Engine engine_;
 
  public:
   std::optional<Session> session;  // Last, since it must end before the engine.
