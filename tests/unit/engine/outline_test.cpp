@@ -10,6 +10,7 @@ namespace {
 
 std::string names_of(const std::set<TableColumn>& columns) {
   std::vector<std::string> names;
+  names.reserve(columns.size());
   for (const auto& [table, column] : columns) names.push_back(table.substr(2) + '.' + column);
   return join(names, " ");
 }
@@ -24,6 +25,7 @@ std::string outlined(const std::string& sql) {
   }
   const Outline outline = outline_of(*lake.session, sql, tables);
   std::vector<std::string> origins;
+  origins.reserve(outline.origins.size());
   for (const Origin& origin : outline.origins) origins.push_back(origin.is_opaque ? "?" : names_of(origin.columns));
   return join(origins, ", ") + " | " + names_of(outline.chooses_by);
 }
