@@ -24,6 +24,8 @@ TABLES = (
     Table("supplier", ("s_suppkey",), (), "s_nationkey", "(s_nationkey + 1) % 25"),
 )
 Times = dict[str, float]
+# At a new share of change, an asset has this many runs to learn what costs less.
+LEARNING_RUNS = 2
 
 
 class Suite:
@@ -92,14 +94,14 @@ def run(options: Options) -> list[Figure]:
         figures = [
             Figure(f"{work}, the first build", suite.run("auto")[0], "`refresh: full`", suite.run("whole")[0], 1.15)
         ]
-        worst = []
+        worst, worst_learning = [], []
         for what, tables, shares, ratio_max in (
             ("0.1% appended rows", TABLES[:2], (0.001,), 0.1),
             ("0.1% strewn updates and deletes", TABLES, (0, 0.0005, 0.0005), 0.25),
             ("5% mixed changes", TABLES, (0.05 / 3,) * 3, None),
         ):
             rounds = []
-            for _ in range(options.rounds):
+            for _ in range(LEARNING_RUNS + options.rounds):
                 suite.change(tables, *shares)
                 if ratio_max is None:
                     suite.warm()
@@ -109,6 +111,10 @@ def run(options: Options) -> list[Figure]:
             ours = statistics.median(auto[0] for auto, _ in rounds)
             figures.append(Figure(f"{work}, after {what}", ours, "DuckDB on Parquet", one_pass(bare), ratio_max))
             for name in read_queries():
-                auto, whole = (statistics.median(each[side][1][name] for each in rounds) for side in (0, 1))
-                worst.append(Figure(f"The worst of them, {name} after {what}", auto, "`refresh: full`", whole, 1.15))
-    return [*figures, max(worst, key=lambda figure: figure.ours / figure.peer)]
+                auto, whole = ([each[side][1][name] for each in rounds] for side in (0, 1))
+                later, peer = statistics.median(auto[LEARNING_RUNS:]), statistics.median(whole)
+                which = f"{name} after {what}"
+                worst.append(Figure(f"The worst from its third run on, {which}", later, "`refresh: full`", peer, 1.15))
+                early = max(auto[:LEARNING_RUNS])
+                worst_learning.append(Figure(f"The worst of the first two, {which}", early, "`refresh: full`", peer))
+    return [*figures, *(max(each, key=lambda figure: figure.ours / figure.peer) for each in (worst, worst_learning))]

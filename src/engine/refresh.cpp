@@ -9,6 +9,7 @@
 #include "engine/duck/state.h"
 #include "engine/lineage/traced_plan.h"
 #include "engine/refresh/accumulators.h"
+#include "engine/refresh/budget.h"
 #include "engine/refresh/cost.h"
 #include "engine/refresh/experience.h"
 #include "engine/refresh/keeper.h"
@@ -21,6 +22,8 @@
 
 namespace lochan::engine {
 namespace {
+
+constexpr const char* overspent = "applying the changes proved to cost more than that";
 
 bool sums_floats(const refresh::Formula& formula) {
   if (formula->GetExpressionClass() != dd::ExpressionClass::BOUND_AGGREGATE) return false;
@@ -108,11 +111,11 @@ class Refresh::Work {
     has_tried_ = true;
     refresh::FormerFilters former = filters_at(earlier.time);
     is_weighed_ = earlier.totals.has_value();
-    const refresh::ChangesByTable tables = changes_since(read, weighs_cost);
     if (!earlier.totals) {
-      experience_.regain_hope_for(changed_rows_);
+      experience_.regain_hope_for(rough_changes_since(read));
       throw refresh::GivingUp("applying changes has lately cost more than that, so nothing was kept to go on from");
     }
+    const refresh::ChangesByTable tables = changes_since(read, weighs_cost);
 
     refresh::Keeper& keeper = start(table.location);
     keeper.open(*earlier.totals);
@@ -150,7 +153,12 @@ class Refresh::Work {
     return outcome;
   }
 
+  // Returns whether it had run out.
+  bool end_budget() { return budget_ && budget_->end(); }
+
   void give_up() {
+    end_budget();
+    session().end_query();
     if (is_catching_up_) {
       experience_.end_refresh(experience_.spent(), changed_rows_, false);
     } else if (is_weighed_) {
@@ -244,8 +252,8 @@ class Refresh::Work {
 
   void forget() {
     state.reset();
+    budget_.reset();
     keeper_.reset();
-    bench_.check_budget = nullptr;
     is_catching_up_ = false;
   }
 
@@ -255,7 +263,7 @@ class Refresh::Work {
   }
 
   void save_state() {
-    bench_.check_budget = nullptr;
+    if (end_budget()) throw refresh::GivingUp(overspent);
     state = RefreshState{.format = state_format(upkeep_), .plan = refresh::fingerprint(upkeep_, reads_clock_)};
     if (keeper_) state->totals = keeper_->save();
     if (reads_clock_) state->time = time_.time_since_epoch().count();
@@ -274,9 +282,18 @@ class Refresh::Work {
       throw refresh::GivingUp(
           std::format("that was expected to cost less than to apply {}", counted(changed_rows_, "changed row")));
     }
-    bench_.check_budget = [this] {
-      if (experience_.has_overspent()) throw refresh::GivingUp("applying the changes proved to cost more than that");
-    };
+    if (experience_.knows_rebuild()) budget_.emplace(session(), [this] { return experience_.has_overspent(); });
+  }
+
+  std::int64_t rough_changes_since(const SnapshotsRead& read) {
+    std::set<const dd::TableCatalogEntry*> seen;
+    std::int64_t changed = 0;
+    for (const Plan& step : refresh::steps_of(upkeep_.plan)) {
+      if (step->kind != refresh::Kind::scan || !seen.insert(step->table).second) continue;
+      const Relation& table = bench_.session.namespaces->relation_of(*step->table);
+      changed += refresh::rough_change_count(bench_, table, read.at(table.name.key()));
+    }
+    return changed;
   }
 
   refresh::ChangesByTable changes_since(const SnapshotsRead& read, bool weighs_cost) {
@@ -314,6 +331,7 @@ class Refresh::Work {
   refresh::Upkeep upkeep_;
   std::optional<refresh::Keeper> keeper_;
   refresh::Experience experience_;
+  std::optional<refresh::Budget> budget_;
   std::int64_t changed_rows_ = 0;
   bool has_tried_ = false;   // To catch up, so that `experience_` knows more than the last build's state.
   bool is_weighed_ = false;  // So that giving up is a matter of cost.
@@ -347,6 +365,10 @@ CaughtUp Refresh::catch_up(const iceberg::TableMetadata& table, const RefreshSta
     } catch (const refresh::GivingUp& reason) {
       work_->give_up();
       return CaughtUp{.refusal = reason.what()};
+    } catch (...) {
+      if (!work_->end_budget() || work_->session().parked_failure) throw;
+      work_->give_up();
+      return CaughtUp{.refusal = overspent};
     }
   });
 }

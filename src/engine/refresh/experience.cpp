@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <ctime>
-#include <thread>
 
 #include "engine/hot/tier.h"
+#include "engine/refresh/budget.h"
 
 namespace lochan::engine::refresh {
 namespace {
@@ -80,7 +80,7 @@ bool Experience::expects_gain(double estimate, std::int64_t changed_rows) {
   return (ratio < 1 ? real * ratio : real + (estimate - nearest.estimate)) <= cost_share_max;
 }
 
-bool Experience::has_overspent() const { return costs_ && costs_->rebuild && share_of_rebuild(spent()) > 1; }
+bool Experience::has_overspent() const { return knows_rebuild() && share_of_rebuild(spent()) > 1; }
 
 void Experience::note_loss(std::int64_t changed_rows) {
   if (!costs_) return;
@@ -107,11 +107,7 @@ void Experience::try_as_written(const MeasuredCost& refresh, const std::function
   const auto used = [&] { return (processor_time() - began).count(); };
   try {
     const auto rows = start();
-    const std::jthread timer([&](const std::stop_token& stop) {
-      for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
-        if (used() > refresh.microseconds) session_.connection->Interrupt();
-      }
-    });
+    const Budget budget(session_, [&] { return used() > refresh.microseconds; });
     for (idx_t count = 0; count <= trial_rows_max;) {
       const auto chunk = rows->next();
       if (!chunk) {
@@ -124,7 +120,6 @@ void Experience::try_as_written(const MeasuredCost& refresh, const std::function
     // It was stopped, or needs more memory than the refresh did. The table's rows do not depend on it.
   }
   session_.end_query();
-  session_.context().ClearInterrupt();
 }
 
 void Experience::end_refresh(MeasuredCost cost, std::int64_t changed_rows, bool is_finished) {

@@ -18,6 +18,7 @@ class Experience {
 
   // `estimate` is the share of a rebuild that the changes should cost by their size alone.
   [[nodiscard]] bool expects_gain(double estimate, std::int64_t changed_rows);
+  [[nodiscard]] bool knows_rebuild() const { return costs_ && costs_->rebuild; }
   // Whether what was spent since `begin` has passed what a rebuild costs.
   [[nodiscard]] bool has_overspent() const;
   void note_loss(std::int64_t changed_rows);

@@ -92,6 +92,23 @@ TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::o
   if (added_rows + removed_rows > 0) before_ = &bench.provide(std::move(earlier));
 }
 
+std::int64_t rough_change_count(const Workbench& bench, const Relation& table, std::optional<std::int64_t> since) {
+  if (!table.snapshot || since == table.snapshot->id) return 0;
+  const std::int64_t all_rows = table.snapshot->count("total-records").value_or(0);
+  if (!since || !table.load_history) return all_rows;
+  const iceberg::TableMetadata history = history_since(bench.session.engine, table, *since);
+  const Snapshot* from = with_rows_of(history, *since);
+  std::int64_t changed = 0;
+  for (const Snapshot* snapshot : iceberg::ancestry(history, &*table.snapshot)) {
+    if (snapshot == from) return changed;
+    if (iceberg::keeps_rows(*snapshot)) continue;
+    const Snapshot* parent = snapshot->parent_id ? history.find_snapshot(*snapshot->parent_id) : nullptr;
+    changed += snapshot->count("added-records").value_or(0) + snapshot->count("deleted-records").value_or(0) +
+               std::abs(deletes_in(snapshot) - deletes_in(parent));
+  }
+  return all_rows;
+}
+
 Delta TableChanges::delta(const Step& scanned) const {
   std::vector<Delta> parts;
   parts.reserve(added_.size() + removed_.size());

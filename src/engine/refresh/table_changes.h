@@ -24,4 +24,7 @@ class TableChanges {
   std::vector<dd::TableCatalogEntry*> removed_;
 };
 
+// How many rows were added and removed, by the snapshots' summaries. It reads no file of deletes.
+std::int64_t rough_change_count(const Workbench& bench, const Relation& table, std::optional<std::int64_t> since);
+
 }  // namespace lochan::engine::refresh

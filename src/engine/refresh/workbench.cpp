@@ -169,7 +169,6 @@ Plan Workbench::keep(const Plan& plan, idx_t rows_max) const {
 }
 
 Plan Workbench::keep(Chunks& rows, idx_t rows_max) const {
-  if (check_budget) check_budget();
   auto buffer = std::make_shared<Buffer>();
   buffer->rows =
       std::make_unique<dd::ColumnDataCollection>(dd::BufferManager::GetBufferManager(session.context()), rows.types);

@@ -36,7 +36,6 @@ class Workbench {
   [[nodiscard]] std::int64_t number(const std::string& text, const Plans& inputs) const;  // 0 for NULL.
 
   SessionState& session;
-  std::function<void()> check_budget;  // Is called before any rows are kept, and may give up.
 
  private:
   [[nodiscard]] std::unique_ptr<Chunks> start(dd::unique_ptr<dd::SQLStatement> statement, bool reads_little) const;
