@@ -113,6 +113,8 @@ def run(options: Options) -> list[Figure]:
             for name in read_queries():
                 auto, whole = ([each[side][1][name] for each in rounds] for side in (0, 1))
                 later, peer = statistics.median(auto[LEARNING_RUNS:]), statistics.median(whole)
+                if peer == 0:  # Both skipped it.
+                    continue
                 which = f"{name} after {what}"
                 worst.append(Figure(f"The worst from its third run on, {which}", later, "`refresh: full`", peer, 1.15))
                 early = max(auto[:LEARNING_RUNS])
