@@ -3,8 +3,7 @@
 
 CACHE=${LOCHAN_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/lochan}
 TOOLCHAIN=
-AZURITE_VERSION=3.37.0
-OIDC_PROVIDER_VERSION=9.16.1
+NPM_CLIENTS=(azurite@3.37.0 oidc-provider@9.16.1 pg@8.23.1 @modelcontextprotocol/server-postgres@0.6.2)
 DUCKDB_VERSION=2.0.0
 DUCKDB_SOURCE_SHA256=09de511ef0dc76a5213e8d3d87a8b89bb4d3e8a6fe73a9f60dc001269946b44f
 DUCKDB_LIBRARY=@duckdb/node-bindings-linux-x64@2.0.0-r.1
@@ -73,9 +72,8 @@ python_environment() {
 
 create_outside_clients() {
   local prefix=$1 folder artifact
-  say "Installing Azurite, an OpenID provider and Iceberg's jars into $prefix"
-  npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts --prefix "$prefix" \
-    "azurite@$AZURITE_VERSION" "oidc-provider@$OIDC_PROVIDER_VERSION" || return
+  say "Installing Azurite, an OpenID provider, PostgreSQL's clients for Node.js and Iceberg's jars into $prefix"
+  npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts --prefix "$prefix" "${NPM_CLIENTS[@]}" || return
   while read -r folder artifact; do
     mvn --quiet --batch-mode -Dmaven.repo.local="$CACHE/maven" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
       -Dartifact="$artifact" -DoutputDirectory="$prefix/$folder" </dev/null || return
@@ -86,7 +84,7 @@ create_outside_clients() {
 use_outside_programs() {
   local native prefix
   native=$(conda_environment outside "$ROOT/scripts/environments/outside.yml") || exit
-  prefix=$CACHE/clients-$AZURITE_VERSION-$OIDC_PROVIDER_VERSION-$(digest_of "$ROOT/scripts/environments/jars.txt")
+  prefix=$CACHE/clients-$(digest_of "$ROOT/scripts/environments/jars.txt" - <<<"${NPM_CLIENTS[*]}")
   # The machine's own Maven and npm come first, because they know its mirrors and certificates.
   PATH=$PATH:$native/bin install_once "$prefix" create_outside_clients "$prefix" ||
     die "could not install the clients for tests/outside."
@@ -102,6 +100,13 @@ use_databases() {
   LOCHAN_TEST_DATABASES=$(CACHE=$cache conda_environment databases "$ROOT/scripts/environments/databases.yml") || exit
   LOCHAN_TEST_ODBC=$(conda_environment odbc "$ROOT/scripts/environments/odbc.yml") || exit
   export LOCHAN_TEST_DATABASES LOCHAN_TEST_ODBC
+}
+
+# Names Superset's Python environment in LOCHAN_TEST_SUPERSET, and Go's folder in LOCHAN_TEST_GO.
+use_heavy_clients() {
+  LOCHAN_TEST_SUPERSET=$(python_environment superset) || exit
+  LOCHAN_TEST_GO=$(conda_environment go "$ROOT/scripts/environments/go.yml") || exit
+  export LOCHAN_TEST_SUPERSET LOCHAN_TEST_GO
 }
 
 # unpack_duckdb_source FOLDER DEPTH MEMBER...: those parts of the makers' own source package, less DEPTH leading folders.
