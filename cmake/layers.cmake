@@ -1,7 +1,7 @@
 # Which folder of src/ may use which. docs/architecture.md gives the reasons.
 
 # A folder uses only those named before it.
-set(lochan_folders base model storage protocol project repository iceberg metastore files parquet engine connectors targets
+set(lochan_folders base model storage protocol dialect project repository iceberg metastore files parquet engine connectors targets
                    access catalog queue queries capture sync pipelines pgwire server worker cli daemon)
 
 # What a folder must not reach, even through others.

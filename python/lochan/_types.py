@@ -1190,7 +1190,7 @@ class QueryStatus(TypedDict):
     target: str | None
     waiting_for: WaitingReason | None
     watermark: str | None
-    write_mode: Literal["create", "replace", "append", "view", "merge", "insert", "update", "delete", "alter", "rename"] | None
+    write_mode: Literal["create", "replace", "append", "view", "merge", "insert", "update", "delete", "alter", "rename", "drop"] | None
 
 
 class QuerySummary(TypedDict):

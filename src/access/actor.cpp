@@ -46,6 +46,7 @@ void Actor::audit(Transaction& transaction, std::string_view event_type, const T
                   const AuditDetail& detail) const {
   AuditDetail told = detail;
   if (environment.at.branch) told["branch"] = environment.at.branch_name;
+  if (environment.at.is_transaction) told["transaction_id"] = environment.at.run_branch.text();
   access::audit(transaction, event_type, is_automatic ? PrincipalId() : caller.id, table_scope(subject), told);
 }
 

@@ -263,8 +263,8 @@ Settings Settings::from_variables(Role role) {
   s.hot_tier_bytes = size_setting("HOT_TIER__MAX_SIZE");
   s.query_timeout = time_setting("QUERY_LIMITS__TIMEOUT_SECONDS", s.query_timeout);
   s.kill_grace = time_setting("QUERY_LIMITS__KILL_GRACE_SECONDS", s.kill_grace);
-  s.statement_bytes_max =
-      count_setting("QUERY_LIMITS__MAX_STATEMENT_CHARS", 1, 1 << 30).value_or(s.statement_bytes_max);
+  if (const auto length = count_setting("QUERY_LIMITS__MAX_STATEMENT_CHARS", 1, 1 << 30))
+    s.statement_bytes_max = s.postgres_statement_bytes_max = *length;
   s.result_rows_max = count_setting("QUERY_LIMITS__MAX_RESULT_ROWS", 1, 1LL << 60);
   s.result_bytes_max = size_setting("QUERY_LIMITS__MAX_RESULT_BYTES");
   s.write_rows_max = count_setting("QUERY_LIMITS__MAX_WRITE_ROWS", 1, 1LL << 60);

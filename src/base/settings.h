@@ -89,6 +89,7 @@ struct Settings {
   Seconds query_timeout{900};
   Seconds kill_grace{10};
   std::int64_t statement_bytes_max = 100'000;
+  std::int64_t postgres_statement_bytes_max = 5'000'000;  // Drivers write many rows into one INSERT.
   std::optional<std::int64_t> result_rows_max;
   std::optional<std::int64_t> result_bytes_max;
   std::optional<std::int64_t> write_rows_max;

@@ -1,7 +1,7 @@
 lochan_library(
   engine
-  USES base model storage protocol iceberg parquet
-  LINKS duckdb_library arrow parquet
+  USES base model storage protocol dialect iceberg parquet
+  LINKS duckdb_library arrow parquet z
   PRECOMPILE <duckdb.hpp> <duckdb/catalog/catalog.hpp> <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp> <duckdb/function/copy_function.hpp>
              <duckdb/function/table_function.hpp> <duckdb/parser/expression/list.hpp> <duckdb/planner/expression/list.hpp>
              <duckdb/planner/operator/list.hpp>)

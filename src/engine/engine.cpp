@@ -8,6 +8,7 @@
 #include "engine/duck/intervals.h"
 #include "engine/duck/state.h"
 #include "engine/hot/tier.h"
+#include "engine/postgres/binding/registration.h"
 #include "engine/scan/lake_catalog.h"
 #include "engine/scan/parquet_scan.h"
 #include "engine/scan/runtime_filters.h"
@@ -58,6 +59,7 @@ void EngineState::open() {
   dd::StorageExtension::Register(config, std::string(catalog_name), lake_storage(*this));
   restrain_runtime_filters(config);
   keep_float_forms_in_sorts(config);
+  pg::rebind_subquery_casts(config);
   mark_twins_volatile(config);
   spare_wide_plans(config);
   compare_intervals_by_key(config);
@@ -80,6 +82,7 @@ void EngineState::open() {
     disarm_functions(context);
     watch_varying_functions(context);
     define_twins(context);
+    pg::register_dialect(context);
   });
   run_setup(connection, "SET GLOBAL TimeZone = 'UTC'");
   run_setup(connection, "SET GLOBAL Calendar = 'gregorian'");

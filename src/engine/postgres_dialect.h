@@ -1,26 +1,30 @@
 // What a client of PostgreSQL's protocol needs of the engine.
 #pragma once
 
-#include <span>
-
 #include "engine/results.h"
 #include "model/postgres_client.h"
 
 namespace lochan::engine {
 
-// The statement with its parameters' values, and with PostgreSQL's catalogs and their functions put in DuckDB's terms.
-// Like any other, it is checked afterwards.
-std::string from_postgres(std::string_view sql, const model::PostgresClient& client);
+// For each bare name of a table, the first namespace of the search path that has one, or an empty text.
+using NamespacesOf = std::function<Texts(const Texts&)>;
 
-// The types that the query's parameters take, by their places; 0 for those that it does not tell. The session has its
-// tables.
-std::vector<std::int64_t> infer_postgres_parameters(Session& session, std::string_view sql,
-                                                    const model::PostgresClient& client);
+// Makes the session that client's, and returns the statement in the engine's SQL, with its parameters' values. Like any
+// other, it is checked afterwards.
+std::string from_postgres(Session& session, std::string_view sql, const model::PostgresClient& client,
+                          const NamespacesOf& namespaces_of);
+
+// Clients with the same scope get the same rows from the same statement and snapshots.
+std::string result_scope(const model::PostgresClient& client);
+
+// Once the statement is bound, the type of each parameter that had none, or 0 if nothing told it.
+std::vector<std::int64_t> inferred_parameter_types(Session& session);
+std::vector<model::ChangedSetting> changed_settings(Session& session);
 
 std::vector<model::PostgresColumn> postgres_columns(const Rows& rows);
 
-// Writes a DataRow message for each row, and returns their number. `formats` are those of a Bind message.
-std::int64_t write_postgres_rows(Session& session, Rows& rows, std::span<const int> formats, const std::string& uri,
-                                 const ResultLimits& limits, const OnWritten& on_written);
+// Writes a DataRow or CopyData message for each row, and returns their number.
+std::int64_t write_postgres_rows(Session& session, Rows& rows, const std::string& uri, const ResultLimits& limits,
+                                 const OnWritten& on_written);
 
 }  // namespace lochan::engine

@@ -23,8 +23,8 @@ constexpr std::int64_t totals_rows_min = 500'000;
 
 // All that the session was given for a query, which is all that its result can depend on.
 struct QueryInputs {
-  QueryInputs(const SessionState& session, std::string_view sql, std::string_view branch) {
-    std::vector<std::string> parts{"result", std::string(branch), std::string(sql)};
+  QueryInputs(const SessionState& session, std::string_view sql, std::string_view scope) {
+    std::vector<std::string> parts{"result", std::string(scope), std::string(sql)};
     for (const Relation* table : session.namespaces->relations()) {
       parts.insert(parts.end(), {table->name.dotted(), table->view_sql});
       if (!table->view_sql.empty()) continue;
@@ -143,9 +143,9 @@ class KeepingRows final : public Chunks {
 
 }  // namespace
 
-std::unique_ptr<Rows> repeated_query(Session& session, const std::string& sql, std::string_view branch) {
+std::unique_ptr<Rows> repeated_query(Session& session, const std::string& sql, std::string_view scope) {
   SessionState& state = session.state();
-  QueryInputs inputs(state, sql, branch);
+  QueryInputs inputs(state, sql, scope);
   if (!state.engine.tier || inputs.name.empty()) return session.query(sql);
   return state.guard([&]() -> std::unique_ptr<Rows> {
     const auto earlier = KeptResult::find(state.engine.tier->folder, inputs.name);

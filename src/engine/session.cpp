@@ -19,6 +19,7 @@
 #include "engine/duck/chunks.h"
 #include "engine/duck/state.h"
 #include "engine/hot/tier.h"
+#include "engine/postgres/catalog/catalog.h"
 #include "engine/scan/file_scan.h"
 #include "engine/scan/lake_catalog.h"
 #include "engine/sql/parse_tree.h"
@@ -193,6 +194,8 @@ void Session::provide(Relation relation) {
 void Session::provide_listing(const std::vector<std::string>& namespaces, std::vector<Relation> relations) {
   state_->guard([&] {
     state_->context().RunFunctionInTransaction([&] {
+      pg::Client& client = pg::Client::of(state_->context());
+      if (client.is_present) client.catalog = std::make_shared<pg::Catalog>(state_->context(), namespaces, relations);
       for (const std::string& path : namespaces) state_->namespaces->ensure(path);
       for (Relation& relation : relations) state_->namespaces->add(std::move(relation), true);
     });

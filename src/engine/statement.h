@@ -21,15 +21,24 @@ struct WriteFacts {
     merge,
     create,
     create_as,
+    create_view,
+    create_schema,
     alter_column,
     alter_layout,
-    rename
+    rename,
+    comment,
+    drop_table,
+    drop_view,
+    drop_schema
   };
 
   Verb verb = Verb::insert;
-  TableName target;
+  TableName target;             // For a schema, it has no name.
   bool is_conditional = false;  // IF EXISTS, or IF NOT EXISTS.
   bool may_replace = false;
+  bool cascades = false;
+  std::string view_sql;
+  std::string commented_column, comment;  // Empty for the table itself, and to remove one.
   iceberg::LayoutRequest layout;
   std::string new_name;
 };

@@ -641,10 +641,11 @@ CREATE VIEW branch_tables AS
   WHERE h.branch_id = l.layer_id AND t.id = h.table_id AND h.from_version <= l.version
     AND (h.to_version IS NULL OR h.to_version > l.version)
     AND NOT EXISTS (SELECT 1 FROM branch_layers AS u CROSS JOIN table_heads AS x WHERE u.branch_id = l.branch_id
-      AND u.depth < l.depth AND x.table_id = h.table_id AND x.branch_id = u.layer_id AND x.to_version IS NULL)
+      AND u.depth < l.depth AND x.table_id = h.table_id AND x.branch_id = u.layer_id AND x.from_version <= u.version
+      AND (x.to_version IS NULL OR x.to_version > u.version))
     AND (h.dropped_at IS NOT NULL OR NOT EXISTS (SELECT 1 FROM branch_layers AS u CROSS JOIN table_heads AS x
       WHERE u.branch_id = l.branch_id AND u.depth < l.depth AND x.branch_id = u.layer_id AND x.key = h.key
-      AND x.to_version IS NULL AND x.dropped_at IS NULL));
+      AND x.from_version <= u.version AND (x.to_version IS NULL OR x.to_version > u.version) AND x.dropped_at IS NULL));
 )sql";
 
 constexpr std::string_view hot_tier = R"sql(

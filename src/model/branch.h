@@ -6,9 +6,10 @@
 
 namespace lochan::model {
 
-// Users make `named` and `plan` branches, over one version of `main`. The other two are hidden. A `run` lies over
-// whatever its parent has now. A `past` lies beneath a branch of an earlier time, and holds the tables as they were.
-LOCHAN_ENUM(BranchKind, "a kind of branch", main, named, plan, run, past);
+// Users make `named` and `plan` branches, over one version of `main`. The others are hidden. A `run` lies over
+// whatever its parent has now, and a `transaction` over one version of it. A `past` lies beneath a branch of an earlier
+// time, and holds the tables as they were.
+LOCHAN_ENUM(BranchKind, "a kind of branch", main, named, plan, run, past, transaction);
 
 struct Branch {
   BranchId id;

@@ -8,8 +8,9 @@ namespace lochan::model {
 struct BranchChoice {
   BranchId branch;
   std::string branch_name;
-  BranchId run_branch;  // Lies over that, and hides a run's tables until the run ends.
-  LOCHAN_FIELDS(omit(branch), omit(branch_name), omit(run_branch));
+  BranchId run_branch;          // Lies over that, and hides a run's tables until the run ends.
+  bool is_transaction = false;  // The hidden branch is a transaction's instead.
+  LOCHAN_FIELDS(omit(branch), omit(branch_name), omit(run_branch), omit(is_transaction));
 };
 
 // The parts of an environment that never change, and a branch of it.
@@ -26,9 +27,14 @@ struct Environment {
   [[nodiscard]] BranchId main_branch() const { return BranchId(id); }
   [[nodiscard]] BranchId visible_branch() const { return at.branch ? at.branch : main_branch(); }
   [[nodiscard]] BranchId working_branch() const { return at.run_branch ? at.run_branch : visible_branch(); }
+  // A run's namespaces show at once, and a transaction's do not.
+  [[nodiscard]] BranchId namespace_branch() const { return at.is_transaction ? at.run_branch : visible_branch(); }
   [[nodiscard]] bool is_main() const { return !at.branch && !at.run_branch; }
   [[nodiscard]] Environment on(BranchChoice choice) const { return {id, name, storage_root, std::move(choice)}; }
   [[nodiscard]] Environment in_run(BranchId hidden) const { return on({at.branch, at.branch_name, std::move(hidden)}); }
+  [[nodiscard]] Environment in_transaction(BranchId hidden) const {
+    return on({at.branch, at.branch_name, std::move(hidden), true});
+  }
   [[nodiscard]] std::string address() const { return at.branch ? name + '@' + at.branch_name : name; }
 };
 

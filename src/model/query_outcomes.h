@@ -24,10 +24,11 @@ struct OpenedTables {
 // Also that of an encoding, which has only `encoded_bytes`.
 struct ReadOutcome : OpenedTables {
   std::optional<std::int64_t> row_count, stored_bytes, encoded_bytes;
-  std::optional<std::vector<PostgresColumn>> columns;  // These two are for a PostgreSQL client.
+  std::optional<std::vector<PostgresColumn>> columns;  // These three are for a PostgreSQL client.
   std::vector<std::int64_t> parameter_oids;
+  std::vector<ChangedSetting> changed_settings;
   LOCHAN_FIELDS(inherited<OpenedTables>(this), omit(row_count), omit(stored_bytes), omit(encoded_bytes), omit(columns),
-                omit(parameter_oids));
+                omit(parameter_oids), omit(changed_settings));
 };
 
 struct SchemaChanges {

@@ -7,7 +7,7 @@
 namespace lochan::model {
 
 // A request names one of the first five. The others are the verbs of statements that name their own target.
-LOCHAN_ENUM(WriteMode, "a mode", create, replace, append, view, merge, insert, update, delete_, alter, rename);
+LOCHAN_ENUM(WriteMode, "a mode", create, replace, append, view, merge, insert, update, delete_, alter, rename, drop);
 
 struct SqlTarget {
   TableName table;

@@ -1,1 +1,1 @@
-lochan_library(pgwire USES base model protocol LINKS ssl crypto)
+lochan_library(pgwire USES base model protocol dialect LINKS ssl crypto)

@@ -19,6 +19,11 @@ class SqlError : public Error {
   const char* code;
 };
 
+// A client that has gone, or has broken the framing, cannot be told of an error and go on.
+class Broken : public SqlError {
+  using SqlError::SqlError;
+};
+
 inline constexpr const char* protocol_violation = "08P01";
 inline constexpr const char* not_supported = "0A000";
 
@@ -64,6 +69,7 @@ class Message {
 // `kind` is E, or N for a notice.
 Message report(char kind, std::string_view severity, std::string_view code, std::string_view text,
                std::string_view hint = {});
+Message report(std::string_view severity, const Error& error);
 
 // One client's connection. When it has ended, these throw `unreachable`.
 class Link {

@@ -1,8 +1,21 @@
 #include "pgwire/portal.h"
 
-#include "protocol/postgres_types.h"
+#include <format>
+
+#include "base/text.h"
+#include "dialect/types.h"
 
 namespace lochan::pgwire {
+
+std::shared_ptr<const Statement> only_statement(std::string_view sql) {
+  std::vector<Statement> statements = split_statements(sql);
+  if (statements.size() != 1) throw SqlError("42601", "One statement was expected.");
+  return std::make_shared<const Statement>(std::move(statements.front()));
+}
+
+SqlError bad_syntax(const Statement& statement) {
+  return {"42601", std::format("Cannot read {}.", excerpt(trim(statement.sql)))};
+}
 
 Message describe_columns(const Answer& answer, std::span<const int> formats) {
   if (!answer.columns) return Message('n');
@@ -22,7 +35,7 @@ Message describe_columns(const Answer& answer, std::span<const int> formats) {
 void Portal::answer_with(std::span<const std::string> names, std::span<const std::vector<std::string>> rows) {
   std::vector<model::PostgresColumn> columns;
   for (const std::string& name : names)
-    columns.push_back({.name = name, .oid = std::to_underlying(protocol::Oid::text)});
+    columns.push_back({.name = name, .oid = std::to_underlying(dialect::Oid::text)});
   answer = {.columns = std::move(columns), .read = [](std::span<char>) { return 0UZ; }};
   for (const std::vector<std::string>& row : rows) {
     Message message('D');

@@ -6,10 +6,6 @@
 namespace lochan::pgwire {
 namespace {
 
-SqlError bad_syntax(const Statement& statement) {
-  return {"42601", std::format("Cannot read {}.", excerpt(trim(statement.sql)))};
-}
-
 // Reads a setting's name, which may have dots, and moves `place` past it.
 std::string setting_name(const Statement& statement, std::size_t& place) {
   static constexpr auto spelled_out =
@@ -36,9 +32,10 @@ std::string setting_name(const Statement& statement, std::size_t& place) {
 bool Session::is_own(const Statement& statement) {
   static const auto verbs = split(
       "begin start commit end rollback abort savepoint release set reset discard deallocate declare fetch move close "
-      "unlisten",
+      "unlisten copy analyze analyse vacuum",
       ' ');
-  return std::ranges::any_of(verbs, [&](const std::string& verb) { return statement.has(0, verb); });
+  return statement.has(0, "create index") || statement.has(0, "drop index") ||
+         std::ranges::any_of(verbs, [&](const std::string& verb) { return statement.has(0, verb); });
 }
 
 bool Session::show(Portal& portal) {
@@ -56,7 +53,7 @@ bool Session::show(Portal& portal) {
   } else {
     rows.push_back({settings_.get(name)});
   }
-  portal.answer_with(name == "all" ? split("name setting", ' ') : std::vector{name}, rows);
+  portal.answer_with(name == "all" ? split("name setting", ' ') : std::vector{spelling_of(name)}, rows);
   return true;
 }
 
@@ -67,6 +64,8 @@ std::string Session::execute_own(Portal& portal) {
   const bool is_for_all = statement.has(statement.tokens.size() - 1, "all");
   if (verb == "begin" || verb == "start") return begin(statement);
   if (verb == "commit" || verb == "end" || verb == "rollback" || verb == "abort") return end(statement);
+  if (verb == "savepoint" || verb == "release") return savepoint(statement);
+  if (verb == "copy") return copy(portal);
   if (verb == "set") return set(statement);
   if (verb == "declare") return declare(portal);
   if (verb == "fetch" || verb == "move") return fetch(portal);
@@ -81,47 +80,20 @@ std::string Session::execute_own(Portal& portal) {
     if (!is_for_all) find_portal(last);
     std::erase_if(portals_, [&](const auto& each) { return is_for_all || each.first == last; });
     return "CLOSE CURSOR";
+  } else if (verb == "create" || verb == "drop") {
+    notify("NOTICE", "00000", "Tables have no indexes here, so nothing was done.");
+    return to_upper(verb) + " INDEX";
+  } else if (verb == "discard" && last.starts_with("temp") && block_ == Block::none) {
+    temporary_tables_.clear();
   } else if (verb == "discard" && is_for_all) {
+    if (block_ != Block::none) throw SqlError("25001", "DISCARD ALL cannot run inside a transaction.");
     settings_.reset("all");
+    temporary_tables_.clear();
     prepared_.clear();
     portals_.clear();
     return "DISCARD ALL";
   }
   return to_upper(verb);
-}
-
-std::string Session::begin(const Statement& statement) {
-  block_ = Block::open;
-  set_transaction_modes(statement, false);
-  return statement.has(0, "start") ? "START TRANSACTION" : "BEGIN";
-}
-
-void Session::set_transaction_modes(const Statement& statement, bool is_default) {
-  const std::string prefix = is_default ? "default_" : "";
-  for (std::size_t i = 0; i < statement.tokens.size(); ++i) {
-    if (statement.has(i, "serializable") || statement.has(i, "repeatable read"))
-      warn(settings_.set("transaction_isolation", "serializable", true));
-    if (statement.has(i, "read only") || statement.has(i, "read write"))
-      settings_.set(prefix + "transaction_read_only", statement.has(i + 1, "only") ? "on" : "off", !is_default);
-  }
-}
-
-// A transaction has changed nothing, so there is nothing to keep or to undo.
-std::string Session::end(const Statement& statement) {
-  const bool is_undone = block_ == Block::failed || statement.has(0, "rollback") || statement.has(0, "abort");
-  if (statement.has(1, "to") || statement.has(2, "to")) {
-    if (block_ == Block::none) throw SqlError("25P01", "A savepoint needs a transaction.");
-    block_ = Block::open;
-  } else {
-    block_ = statement.has(1, "and chain") ? Block::open : Block::none;
-    end_transaction();
-  }
-  return is_undone ? "ROLLBACK" : "COMMIT";
-}
-
-void Session::end_transaction() {
-  settings_.end_transaction();
-  std::erase_if(portals_, [](const auto& each) { return !each.second->outlasts_transaction; });
 }
 
 std::string Session::set(const Statement& statement) {
@@ -133,14 +105,18 @@ std::string Session::set(const Statement& statement) {
   const std::string name = setting_name(statement, place);
   if (statement.has(place, "to") || (place < statement.tokens.size() && statement.tokens[place].value == "=")) ++place;
   if (place >= statement.tokens.size()) throw bad_syntax(statement);
-  if (statement.has(place, "default") || (name == "role" && statement.has(place, "none"))) {
-    settings_.reset(name);
+  if (statement.has(place, "default") || (name == "role" && statement.has(place, "none")) ||
+      (name == "timezone" && statement.has(place, "local"))) {
+    settings_.reset(name, statement.has(1, "local"));
     return "SET";
   }
   std::string value;
-  for (const Token& token : std::span(statement.tokens).subspan(place))
-    value += token.value == "," ? ", " : token.value;
-  warn(settings_.set(name, value, statement.has(1, "local")));
+  for (const Token& token : std::span(statement.tokens).subspan(place)) {
+    const bool is_odd_name = name == "search_path" && token.kind != Token::Kind::other &&
+                             (token.value != to_lower(token.value) || token.value.starts_with('$'));
+    value += token.value == "," ? ", " : is_odd_name ? sql_identifier(token.value) : token.value;
+  }
+  settings_.set(name, value, statement.has(1, "local"));
   return "SET";
 }
 
@@ -155,8 +131,7 @@ std::string Session::declare(const Portal& portal) {
   if (place + 1 >= statement.tokens.size()) throw bad_syntax(statement);
   if (block_ == Block::none && !cursor->outlasts_transaction)
     throw SqlError("25P01", "A cursor needs a transaction, or WITH HOLD.");
-  cursor->statement = std::make_shared<const Statement>(
-      split_statements(statement.sql.substr(statement.tokens[place + 1].offset)).at(0));
+  cursor->statement = only_statement(statement.sql.substr(statement.tokens[place + 1].offset));
   if (is_own(*cursor->statement) || !cursor->statement->writing_verb().empty())
     throw SqlError("42P11", "A cursor is for a query.");
   cursor->parameters = portal.parameters;

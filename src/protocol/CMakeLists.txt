@@ -1,1 +1,1 @@
-lochan_library(protocol USES base model LINKS curl)
+lochan_library(protocol USES base model LINKS curl utf8proc)

@@ -1,5 +1,4 @@
-// Just enough reading of SQL to tell statements apart, and to know those that are about the connection. All others go
-// to a worker as they are.
+// Divides SQL into statements and tokens, as PostgreSQL does.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +8,10 @@
 namespace lochan::protocol {
 
 struct Token {
-  enum class Kind : std::uint8_t { word, name, text, parameter, other };
+  enum class Kind : std::uint8_t { word, name, text, number, parameter, other, broken };
   Kind kind = Kind::other;
-  std::string value;  // A word in lower case; a name or text without its quotes.
-  std::size_t offset = 0;
+  std::string value;  // A word or number in lower case; a name or text without its quotes and escapes.
+  std::size_t offset = 0, end = 0;
 };
 
 struct Statement {

@@ -58,16 +58,15 @@ model::SqlTarget checked_target(const api::QueryTarget& target) {
           .expire_after_days = target.expire_after_days};
 }
 
-void check_length(const Settings& settings, const std::string& sql) {
-  if (std::ssize(sql) <= settings.statement_bytes_max) return;
-  throw Error(ErrorKind::invalid,
-              std::format("The statement is longer than {}.", counted(settings.statement_bytes_max, "character")),
+void check_length(std::int64_t bytes_max, const std::string& sql) {
+  if (std::ssize(sql) <= bytes_max) return;
+  throw Error(ErrorKind::invalid, std::format("The statement is longer than {}.", counted(bytes_max, "character")),
               "Shorten it, or raise LOCHAN_QUERY_LIMITS__MAX_STATEMENT_CHARS.");
 }
 
 QueryId submit_statement(Transaction& transaction, const Actor& actor, const Settings& settings, model::SqlQuery query,
                          model::WorkContext context) {
-  check_length(settings, query.sql);
+  check_length(settings.statement_bytes_max, query.sql);
   if (query.result) check_result_request(*query.result);
   return submit(transaction, actor, std::move(query), std::move(context));
 }
@@ -111,15 +110,16 @@ QueryId submit_read(Transaction& transaction, const Actor& actor, const Settings
 }
 
 // The client's parameters are part of the work, and so are not kept after it.
-QueryId submit_for_postgres(Transaction& transaction, const Actor& actor, const Settings& settings,
-                            const std::string& sql, const model::PostgresClient& client) {
-  return submit_statement(transaction, actor, settings, {.sql = sql, .is_for_postgres = true},
-                          {.names_target = client.may_write, .postgres = client});
+void submit_for_postgres(Transaction& transaction, const Actor& actor, const Settings& settings, const std::string& sql,
+                         const model::PostgresClient& client, const QueryId& id) {
+  check_length(settings.postgres_statement_bytes_max, sql);
+  submit(transaction, actor, model::SqlQuery{.sql = sql, .is_for_postgres = true},
+         {.names_target = client.may_write, .postgres = client}, {}, id);
 }
 
 QueryId submit_trace(Transaction& transaction, const Actor& actor, const Settings& settings, const std::string& table,
                      const std::string& condition) {
-  check_length(settings, condition);
+  check_length(settings.statement_bytes_max, condition);
   const std::string audited =
       std::format("SELECT count(*) FROM {}{}{}", table, condition.empty() ? "" : " WHERE ", condition);
   return submit(transaction, actor, model::TraceQuery{.sql = audited, .table = table, .condition = condition});
@@ -127,7 +127,7 @@ QueryId submit_trace(Transaction& transaction, const Actor& actor, const Setting
 
 QueryId submit_policy_check(Transaction& transaction, const Actor& actor, const Settings& settings,
                             const model::PolicyDraft& draft) {
-  check_length(settings, draft.expression);
+  check_length(settings.statement_bytes_max, draft.expression);
   return submit(transaction, actor, draft);
 }
 

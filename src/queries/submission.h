@@ -21,8 +21,8 @@ QueryId submit_sql(Transaction& transaction, const Actor& actor, const Settings&
 // It may only read. `context` may say how to read a checked table, or give tables `aliases`.
 QueryId submit_read(Transaction& transaction, const Actor& actor, const Settings& settings, const std::string& sql,
                     const std::optional<model::ResultRequest>& result, model::WorkContext context = {});
-QueryId submit_for_postgres(Transaction& transaction, const Actor& actor, const Settings& settings,
-                            const std::string& sql, const model::PostgresClient& client);
+void submit_for_postgres(Transaction& transaction, const Actor& actor, const Settings& settings, const std::string& sql,
+                         const model::PostgresClient& client, const QueryId& id);
 
 // Its status will have `snapshots`.
 QueryId submit_trace(Transaction& transaction, const Actor& actor, const Settings& settings, const std::string& table,

@@ -26,9 +26,12 @@ model::WriteTarget named_target(const Work& work, const work::NamedTarget& named
   const model::WorkContext& context = work.context;
   if (!context.names_target || (!context.into.empty() && !named.table.key().starts_with(to_lower(context.into) + '.')))
     throw Error(ErrorKind::denied, "This work may not write that table.");
+  const std::string& path = named.table.namespace_path;
+  const bool is_implied = context.postgres && (path == model::public_schema ||
+                                               (path == model::temporary_schema && work.standing.at.is_transaction));
   return {.name = named.table,
           .written_by = work.id,
-          .creates_namespace = context.creates_namespace,
+          .creates_namespace = context.creates_namespace || is_implied,
           .must_exist = named.must_exist};
 }
 

@@ -13,8 +13,9 @@ Leased read_leased(catalog::Lake& lake, const LeaseId& lease) {
   return lake.metastore.read([&](Transaction& transaction) { return Leased(lake, transaction, lease); });
 }
 
-catalog::ChangeSet changes_of(const LeaseId& lease, const Work& work, const work::Step& step) {
-  catalog::ChangeSet changes{.id = commit_id_of(lease, step.ticket)};
+catalog::ChangeSet changes_of(const LeaseId& lease, const Work& work, const work::Step& step,
+                              const Settings& settings) {
+  catalog::ChangeSet changes{.id = commit_id_of(lease, step.ticket), .undo_days = settings.undo_days};
   if (step.change) changes.writes.push_back({.target = target_of(work), .change = *step.change});
   for (const work::NamedChange& each : step.tables)
     changes.writes.push_back({.target = named_target(work, {.table = each.table}), .change = each.change});
@@ -73,7 +74,8 @@ model::Settlement Dispatcher::finish(const LeaseId& lease, const work::Finish& f
       return;
     }
     const auto [work, actor] = read_leased(lake_, lease);
-    catalog::ChangeSet changes{.id = commit_id_of(lease, finish.ticket.value_or(work::Ticket()))};
+    catalog::ChangeSet changes{.id = commit_id_of(lease, finish.ticket.value_or(work::Ticket())),
+                               .undo_days = settings_.undo_days};
     changes.writes.push_back({.target = target_of(work, finish.named_target), .change = *finish.report.change});
     catalog::apply(lake_, actor, changes, end_work);
   });
@@ -90,7 +92,7 @@ model::Settlement Dispatcher::commit(const LeaseId& lease, const work::Step& ste
       return;
     }
     const auto [work, actor] = read_leased(lake_, lease);
-    catalog::apply(lake_, actor, changes_of(lease, work, step), go_on);
+    catalog::apply(lake_, actor, changes_of(lease, work, step, settings_), go_on);
   });
 }
 

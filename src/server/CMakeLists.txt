@@ -1,4 +1,4 @@
-lochan_library(server LIGHT USES base model storage protocol project iceberg metastore access catalog connectors queue queries capture pipelines pgwire
+lochan_library(server LIGHT USES base model storage protocol dialect project iceberg metastore access catalog connectors queue queries capture pipelines pgwire
                LINKS ssl crypto pugixml)
 # The HTTP and JWT libraries are all in their headers, and take as long to compile as a batch.
 set_source_files_properties(http/http.cpp sign_in/id_tokens.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

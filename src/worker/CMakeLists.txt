@@ -1,4 +1,4 @@
-lochan_library(worker USES base model storage protocol project repository iceberg files parquet engine connectors sync)
+lochan_library(worker USES base model storage protocol dialect project repository iceberg files parquet engine connectors sync)
 
 # Workers carry the SDK and their own Python programs, so a task always gets those of its worker's release.
 set(python ${PROJECT_SOURCE_DIR}/python)

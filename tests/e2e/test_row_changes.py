@@ -107,7 +107,7 @@ def test_a_statement_does_what_it_does_in_duckdb(api, stock, statement):
         ("ALTER TABLE bronze.t ADD COLUMN n INT DEFAULT 1", "default"),
         ("ALTER TABLE bronze.t RENAME COLUMN name TO ID", "twice"),
         ("EXPLAIN ANALYZE DELETE FROM bronze.t", "not allowed"),
-        ("DROP TABLE bronze.t", "not allowed"),
+        ("DROP VIEW bronze.t", "not a view"),
     ],
 )
 def test_a_statement_that_fails_leaves_nothing(api, files, stock, statement, words):

@@ -1,3 +1,4 @@
+import psycopg
 import pytest
 from pyiceberg.catalog.rest import RestCatalog
 
@@ -83,3 +84,20 @@ def mssql(postgres):
         CREATE FUNCTION object_name(int) RETURNS text RETURN '';
         CREATE FUNCTION object_schema_name(int) RETURNS text RETURN ''""")
     return odbc_entry(postgres, "mssql")
+
+
+@pytest.fixture
+def port_url(instance, lochan):
+    """The address of the test's environment on Lochan's PostgreSQL port, for a person or the administrator."""
+
+    def of(person=None):
+        name, token = (person.name, person.api.token) if person else ("admin", lochan.api.token)
+        return f"postgresql://{name}:{token}@127.0.0.1:{instance.pg_port}/{lochan.environment}"
+
+    return of
+
+
+@pytest.fixture
+def port(port_url):
+    with psycopg.connect(port_url(), autocommit=True) as opened:
+        yield opened

@@ -19,21 +19,6 @@ ENDLESS = "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 8"
 
 
 @pytest.fixture
-def url(instance, lochan):
-    def of(person=None):
-        name, token = (person.name, person.api.token) if person else ("admin", lochan.api.token)
-        return f"postgresql://{name}:{token}@127.0.0.1:{instance.pg_port}/{lochan.environment}"
-
-    return of
-
-
-@pytest.fixture
-def connection(url):
-    with psycopg.connect(url(), autocommit=True) as opened:
-        yield opened
-
-
-@pytest.fixture
 def trips(lochan):
     lochan.write(
         "bronze.trips",
@@ -53,23 +38,23 @@ def psql(url, *commands):
 
 
 @pytest.mark.usefixtures("trips")
-def test_psql_browses(url, lochan):
-    assert psql(url(), r"\dt") == ["bronze|trips|table|admin"]
-    assert psql(url(), r"\dv bronze.f*") == ["bronze|fares|view|admin"]
-    assert [line.split("|")[:2] for line in psql(url(), r"\d bronze.trips")] == [
+def test_psql_browses(port_url, lochan):
+    assert psql(port_url(), r"\dt *.*") == ["bronze|trips|table|admin"]
+    assert psql(port_url(), r"\dv bronze.f*") == ["bronze|fares|view|admin"]
+    assert [line.split("|")[:2] for line in psql(port_url(), r"\d bronze.trips")] == [
         ["id", "bigint"],
         ["fare", "numeric(9,2)"],
         ["day", "date"],
         ["tags", "text[]"],
         ["more", "json"],
     ]
-    assert psql(url(), r"\d+ bronze.trips")[1].endswith("In euros")
-    assert psql(url(), r"\dt+")[0].endswith("Every trip")
-    assert psql(url(), r"\d bronze.fares")[0].startswith("fare|")
-    assert "bronze|admin" in psql(url(), r"\dn")
-    assert psql(url(), r"\l")[0].startswith(f"{lochan.environment}|")
-    assert psql(url(), r"\du", r"\df") == ["admin|"]
-    assert psql(url(), "SELECT ';' /* ; */; SET search_path = bronze; SELECT id FROM trips; SHOW TABLES") == [
+    assert psql(port_url(), r"\d+ bronze.trips")[1].endswith("In euros")
+    assert psql(port_url(), "SET search_path = bronze", r"\dt+")[1].endswith("Every trip")
+    assert psql(port_url(), r"\d bronze.fares")[0].startswith("fare|")
+    assert "bronze|admin" in psql(port_url(), r"\dn")
+    assert psql(port_url(), r"\l")[0].startswith(f"{lochan.environment}|")
+    assert psql(port_url(), r"\du", r"\df") == ["admin|"]
+    assert psql(port_url(), "SELECT ';' /* ; */; SET search_path = bronze; SELECT id FROM trips; SHOW TABLES") == [
         ";",
         "SET",
         "1",
@@ -79,22 +64,23 @@ def test_psql_browses(url, lochan):
 
 
 @pytest.mark.usefixtures("trips")
-def test_functions_stand_for_tables_as_tools_write_them(connection):
-    connection.execute("SET search_path = gold, bronze")
+def test_functions_stand_for_tables_as_tools_write_them(port):
+    port.execute("SET search_path = gold, bronze")
     query = """SELECT table_name FROM information_schema.tables WHERE table_schema IN (
         SELECT trim(path[n]) FROM string_to_array(current_setting('search_path'), ',') path,
             generate_series(1, array_upper(string_to_array(current_setting('search_path'), ','), 1)) AS n) ORDER BY 1"""
-    assert connection.execute(query).fetchall() == [("fares",), ("trips",)]
-    assert connection.execute("SELECT parse_ident(%s)", ['Gold."a.""B"']).fetchone() == (["gold", 'a."B'],)
+    assert port.execute(query).fetchall() == [("fares",), ("trips",)]
+    assert port.execute("SELECT parse_ident(%s)", ['Gold."a.""B"']).fetchone() == (["gold", 'a."B'],)
     query = """SELECT format('%s: %L, 5%%', udt_name, 'it''s') FROM "information_schema"."columns"
         WHERE column_name ~ 'ar'
         AND col_description(format('%I.%I', table_schema, table_name)::regclass::oid, ordinal_position) = 'In euros'"""
-    assert connection.execute(query).fetchall() == [("numeric: 'it''s', 5%",)]
+    assert port.execute(query).fetchall() == [("numeric: 'it''s', 5%",)]
 
 
-def test_a_text_or_comment_that_names_a_catalog_changes_no_operator(connection):
+def test_a_text_or_comment_that_names_a_catalog_changes_no_dialect(port):
+    port.execute("SET lochan.dialect = 'duckdb'")
     for rest in ("", " WHERE 'pg_catalog' <> ''", " -- from pg_class"):
-        assert connection.execute("SELECT 'abc' ~ 'b'" + rest).fetchone() == (False,)
+        assert port.execute("SELECT 'abc' ~ 'b', 7 / %s" + rest, [2]).fetchone() == (False, 3.5)
 
 
 VALUES = [
@@ -124,13 +110,13 @@ VALUES = [
 
 
 @pytest.mark.parametrize("binary", [False, True])
-def test_values_go_there_and_back(connection, binary):
+def test_values_go_there_and_back(port, binary):
     marks = ", ".join(["%b" if binary else "%t"] * len(VALUES))
-    assert list(connection.execute(f"SELECT {marks}", VALUES, binary=binary).fetchone()) == VALUES
+    assert list(port.execute(f"SELECT {marks}", VALUES, binary=binary).fetchone()) == VALUES
     texts = ["a b", 'q"\\', "", "NULL", None, "{,}"]
     query = """SELECT %s::text[], {'a': [1]}, MAP {'k': 1.5}, [[1]], 255::UTINYINT, sum(1), 'x'::ENUM('x'),
         INTERVAL '14 months', []::INT[]"""
-    assert connection.execute(query, [texts], binary=binary).fetchone() == (
+    assert port.execute(query, [texts], binary=binary).fetchone() == (
         texts,
         {"a": [1]},
         {"k": 1.5},
@@ -144,25 +130,21 @@ def test_values_go_there_and_back(connection, binary):
 
 
 @pytest.mark.usefixtures("trips")
-def test_parameters_and_writes(connection, lochan):
+def test_parameters_and_writes(port, lochan):
     for _ in range(7):
-        assert connection.execute(
+        assert port.execute(
             "SELECT id FROM bronze.trips WHERE id = ANY(%s) AND tags[1] = ANY(%s) LIMIT %s", [[1, 2], ["a"], 5]
         ).fetchall() == [(1,)]
     hostile = "'); DELETE FROM bronze.trips; --"
-    assert connection.execute("INSERT INTO bronze.trips (id, tags) VALUES (%s, [%s])", [2, hostile]).rowcount == 1
-    assert connection.execute("UPDATE bronze.trips SET fare = %s WHERE id > %s", [Decimal("1.25"), 0]).rowcount == 2
+    assert port.execute("INSERT INTO bronze.trips (id, tags) VALUES (%s, [%s])", [2, hostile]).rowcount == 1
+    assert port.execute("UPDATE bronze.trips SET fare = %s WHERE id > %s", [Decimal("1.25"), 0]).rowcount == 2
     assert (
-        connection.execute(
-            "WITH old AS (SELECT %s AS id) DELETE FROM bronze.trips WHERE id IN (FROM old)", [1]
-        ).statusmessage
+        port.execute("WITH old AS (SELECT %s AS id) DELETE FROM bronze.trips WHERE id IN (FROM old)", [1]).statusmessage
         == "DELETE 1"
     )
     assert lochan.rows("SELECT id, tags FROM bronze.trips") == [(2, [hostile])]
-    with pytest.raises(psycopg.errors.ActiveSqlTransaction, match="autocommit"), connection.transaction():
-        connection.execute("DELETE FROM bronze.trips")
-    connection.pgconn.prepare(b"typed", b"SELECT fare FROM bronze.trips WHERE id = $1 AND day > $2")
-    described = connection.pgconn.describe_prepared(b"typed")
+    port.pgconn.prepare(b"typed", b"SELECT fare FROM bronze.trips WHERE id = $1 AND day > $2")
+    described = port.pgconn.describe_prepared(b"typed")
     assert (described.param_type(0), described.param_type(1), described.ftype(0)) == (20, 1082, 1700)
 
 
@@ -176,21 +158,23 @@ def test_parameters_and_writes(connection, lochan):
         ("SELECT nothing(1)", "42883"),
         ("SELECT 'x'::INT", "22P02"),
         ("FROM read_csv('x')", "0A000"),
-        ("COPY bronze.trips TO 'x'", "0A000"),
+        ("COPY bronze.trips TO 'x'", "42501"),
+        ("SELECT 1 / 0", "22012"),
+        ("SELECT 2147483647 + 1", "22003"),
         ("SET ROLE other", "0A000"),
         ("FETCH 1 FROM none", "34000"),
         (f"SET statement_timeout = 200; {ENDLESS}", "57014"),
     ],
 )
-def test_errors_have_their_states(connection, sql, state):
+def test_errors_have_their_states(port, sql, state):
     with pytest.raises(psycopg.Error) as caught:
-        connection.execute(sql)
+        port.execute(sql)
     assert caught.value.sqlstate == state
-    assert connection.execute("RESET ALL").execute("SELECT count(*)").fetchall() == [(1,)]
+    assert port.execute("RESET ALL").execute("SELECT count(*)").fetchall() == [(1,)]
 
 
-def test_transactions_and_cursors(url):
-    with psycopg.connect(url()) as connection:
+def test_transactions_and_cursors(port_url):
+    with psycopg.connect(port_url()) as connection:
         with connection.cursor("numbers") as cursor:
             cursor.execute("FROM range(%s)", [100_000])
             assert cursor.fetchmany(2) == [(0,), (1,)]
@@ -203,45 +187,42 @@ def test_transactions_and_cursors(url):
         with pytest.raises(psycopg.errors.InFailedSqlTransaction):
             connection.execute("SELECT 1")
         connection.rollback()
-        warnings = []
-        connection.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
-        assert connection.execute("SET TIME ZONE 'Europe/Paris'").execute("SHOW timezone").fetchone() == ("UTC",)
-        assert "stays UTC" in warnings[0]
+        assert connection.execute("SELECT 1").fetchone() == (1,)
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 1200, 1205], ids=["empty", "between_rows", "within_a_row"])
-def test_a_result_that_is_cut_short_is_an_error(connection, instance, lochan, kept_bytes):
+def test_a_result_that_is_cut_short_is_an_error(port, instance, lochan, kept_bytes):
     # Each row takes 12 bytes.
-    connection.execute("DECLARE cut CURSOR WITH HOLD FOR SELECT 7 FROM range(1000)")
+    port.execute("DECLARE cut CURSOR WITH HOLD FOR SELECT 7 FROM range(1000)")
     (query,) = lochan.json("query", "list", "--all")
     os.truncate(instance.data / f"scratch/transient/result-{query['id']}", kept_bytes)
     for _ in range(2):
         with pytest.raises(psycopg.errors.IoError, match="cut short"):
-            connection.execute("FETCH ALL FROM cut")
-    assert connection.execute("SELECT 1").fetchone() == (1,)
+            port.execute("FETCH ALL FROM cut")
+    assert port.execute("SELECT 1").fetchone() == (1,)
 
 
-def test_a_query_ends_when_it_is_cancelled_or_its_client_leaves(connection, url, lochan):
+def test_a_query_ends_when_it_is_cancelled_or_its_client_leaves(port, port_url, lochan):
     def is_running():
         return [query for query in lochan.json("query", "list") if query["status"] == "RUNNING"]
 
-    threading.Thread(target=lambda: wait_until(is_running, "it runs") and connection.cancel_safe()).start()
+    threading.Thread(target=lambda: wait_until(is_running, "it runs") and port.cancel_safe()).start()
     with pytest.raises(psycopg.errors.QueryCanceled):
-        connection.execute(ENDLESS)
-    with subprocess.Popen([databases.program("psql"), "-X", url(), "-c", ENDLESS]) as client:
+        port.execute(ENDLESS)
+    with subprocess.Popen([databases.program("psql"), "-X", port_url(), "-c", ENDLESS]) as client:
         wait_until(is_running, "it runs")
         client.kill()
     wait_until(lambda: not is_running(), "it has ended")
 
 
-def test_rights_policies_and_audit_hold(url, lochan, team):
+def test_rights_policies_and_audit_hold(port_url, lochan, team):
     lochan.write("bronze.staff", "FROM (VALUES ('red', '111'), ('blue', 'canary')) AS t (team, pin)")
     lochan.write("bronze.hidden", "SELECT 1 AS secret_column")
     analyst = team.person("SUBMIT_QUERY")
     grant = team.grant(analyst, "READ_TABLE", "bronze/staff")
     team.row_filter(analyst, "bronze.staff", "team = 'red'")
     team.mask(analyst, "bronze.staff", "pin", "'***'")
-    with psycopg.connect(url(analyst), autocommit=True) as connection:
+    with psycopg.connect(port_url(analyst), autocommit=True) as connection:
         assert connection.execute("FROM bronze.staff WHERE team <> %s", ["x"]).fetchall() == [("red", "***")]
         listed = (
             "SELECT attname FROM pg_attribute UNION ALL SELECT table_name FROM information_schema.tables ORDER BY 1"
@@ -259,16 +240,17 @@ def test_rights_policies_and_audit_hold(url, lochan, team):
             connection.execute("SELECT 1")
 
 
-def test_signing_in(url, lochan):
+def test_signing_in(port_url, lochan):
     for wrong, said in (
-        (url().replace("admin:", "other:"), "not that of"),
-        (url() + "?password=x", "not valid"),
-        (url() + "x", lochan.environment),
+        (port_url().replace("admin:", "other:"), "not that of"),
+        (port_url() + "?password=x", "not valid"),
+        (port_url() + "x", lochan.environment),
     ):
         with pytest.raises(psycopg.OperationalError, match=said):
             psycopg.connect(wrong)
     assert psql(
-        url() + "?max_protocol_version=latest&options=-c%20search_path%3Dgold", "SELECT current_schema(), current_user"
+        port_url() + "?max_protocol_version=latest&options=-c%20search_path%3Dgold",
+        "SELECT current_schema(), current_user",
     ) == ["gold|admin"]
 
 
@@ -284,8 +266,8 @@ def test_another_address_needs_tls(tmp_path):
 
 
 @pytest.mark.usefixtures("trips")
-def test_sqlalchemy_reflects(url):
-    engine = sqlalchemy.create_engine(url().replace("postgresql:", "postgresql+psycopg:"))
+def test_sqlalchemy_reflects(port_url):
+    engine = sqlalchemy.create_engine(port_url().replace("postgresql:", "postgresql+psycopg:"))
     inspector = sqlalchemy.inspect(engine)
     assert {"bronze", "gold", "silver"} <= set(inspector.get_schema_names())
     assert (inspector.get_table_names("bronze"), inspector.get_view_names("bronze")) == (["trips"], ["fares"])
@@ -316,7 +298,7 @@ def test_jdbc_browses_and_queries(instance, lochan):
         "column|fare|numeric|2|In euros",
         "column|tags|_text|0|null",
         "type|int8",
-        "session|public|2|true",
+        "session|public|4|true",
         "meta|_text|3",
         "inserted|1",
         f"fetched|{sum(range(25_000))}",

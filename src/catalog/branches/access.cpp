@@ -51,6 +51,11 @@ model::Branch require_branch(Transaction& transaction, const Actor& actor, std::
 
 void require_live_branch(Transaction& transaction, const model::Environment& environment) {
   if (environment.is_main() || stores::find(transaction, environment.working_branch())) return;
+  if (environment.at.is_transaction) {
+    throw Error(ErrorKind::commit_conflict,
+                "The transaction was ended, since it was idle for an hour or its branch was merged or deleted.",
+                "Roll it back, and try again.");
+  }
   throw Error(ErrorKind::not_found, environment.at.run_branch
                                         ? "The run has ended meanwhile."
                                         : std::format("The branch '{}' was deleted meanwhile.", environment.address()));
@@ -58,22 +63,23 @@ void require_live_branch(Transaction& transaction, const model::Environment& env
 
 void require_fitting_policy(Transaction& transaction, const model::Environment& environment, const model::Table& table,
                             const model::ReaderPolicy& policy) {
-  if (!environment.at.branch || table.schema.is_null() ||
+  if ((!environment.at.branch && !environment.at.is_transaction) || table.schema.is_null() ||
       std::ranges::all_of(policy.rules, &model::PolicyRule::is_indirect))
     return;
   const auto today = stores::find(transaction, table.id);
-  const auto base =
-      stores::find_main_head(transaction, table, stores::main_version_beneath(transaction, environment.at.branch));
+  const auto base = stores::find_main_head(transaction, table,
+                                           stores::main_version_beneath(transaction, environment.namespace_branch()));
   if (today && base) {
     const iceberg::Schema base_schema = iceberg::schema_from_json(base->schema);
     const iceberg::Schema schema = iceberg::schema_from_json(today->schema);
     if (std::ranges::all_of(policy.rules, [&](const auto& rule) { return fits_base(rule, base_schema, schema); }))
       return;
   }
-  throw Error(
-      ErrorKind::denied,
-      std::format("A row filter or mask on {} uses a column that is newer than this branch.", table.name.dotted()),
-      "Read the table on main, or on a new branch.");
+  const bool is_transaction = environment.at.is_transaction;
+  throw Error(ErrorKind::denied,
+              std::format("A row filter or mask on {} uses a column that is newer than this {}.", table.name.dotted(),
+                          is_transaction ? "transaction" : "branch"),
+              is_transaction ? "Read the table in a new transaction." : "Read the table on main, or on a new branch.");
 }
 
 }  // namespace lochan::catalog

@@ -58,7 +58,7 @@ void end_expired_branches(Transaction& transaction) {
     if (stores::has_active_run(transaction, branch.id) || !stores::find(transaction, branch.id)) continue;
     const Actor nobody{.environment = stores::environment_of(transaction, branch.environment_id), .is_automatic = true};
     end_branch(transaction, nobody.environment, branch);
-    if (branch.kind != model::BranchKind::run)
+    if (branch.kind != model::BranchKind::run && branch.kind != model::BranchKind::transaction)
       nobody.audit(transaction, "BRANCH_DELETED", {}, {{"branch", branch.name}, {"expired", true}});
   }
 }

@@ -170,7 +170,7 @@ std::string names_where(const Actor& actor, std::span<const ForkedTable> tables,
 }
 
 void refuse_unmergeable(const Actor& actor, std::span<const ForkedTable> tables) {
-  if (const auto names = names_where(actor, tables, &ForkedTable::has_conflict); !names.empty()) {
+  if (const auto names = names_in_conflict(actor, tables); !names.empty()) {
     throw Error(ErrorKind::conflict,
                 std::format("Nothing was merged, since main and the branch have both changed {}.", names),
                 "Make a new branch, and make your changes again there.");
@@ -182,22 +182,6 @@ void refuse_unmergeable(const Actor& actor, std::span<const ForkedTable> tables)
     throw Error(ErrorKind::denied,
                 std::format("Nothing was merged, since a row filter or mask applied to whoever wrote {}.", names),
                 "Make a new branch, and write it there as a principal that no policy names.");
-  }
-}
-
-// Policies belong to a table and not to its name, so whoever reads that name would see all.
-void refuse_replacing_policies(Transaction& transaction, const Actor& actor, std::span<const ForkedTable> tables) {
-  const auto takes_guarded_name = [&](const ForkedTable& each) {
-    const TableId holder = stores::find_table_id(transaction, actor.environment, each.table.name);
-    return !each.table.dropped_at && holder && holder != each.table.id && stores::has_policies(transaction, holder);
-  };
-  if (const auto names = names_where(actor, tables, takes_guarded_name); !names.empty()) {
-    throw Error(
-        ErrorKind::denied,
-        std::format("Nothing was merged, since another table would take the place of {}, without its row "
-                    "filters and masks.",
-                    names),
-        "Make a new branch, and write into the table itself there. CREATE OR REPLACE TABLE keeps its policies.");
   }
 }
 
@@ -264,6 +248,25 @@ std::vector<ForkedTable> forked_tables(Transaction& transaction, const model::En
     forked.has_conflict |= holder && !own.contains(holder);
   }
   return tables;
+}
+
+// Policies belong to a table and not to its name, so whoever reads that name would see all.
+void refuse_replacing_policies(Transaction& transaction, const Actor& actor, std::span<const ForkedTable> tables) {
+  const auto takes_guarded_name = [&](const ForkedTable& each) {
+    const TableId holder = stores::find_table_id(transaction, actor.environment, each.table.name);
+    return !each.table.dropped_at && holder && holder != each.table.id && stores::has_policies(transaction, holder);
+  };
+  if (const auto names = names_where(actor, tables, takes_guarded_name); !names.empty()) {
+    throw Error(ErrorKind::denied,
+                std::format("Nothing was changed, since another table would take the place of {}, without its row "
+                            "filters and masks.",
+                            names),
+                "Start over, and write into the table itself. CREATE OR REPLACE TABLE keeps its policies.");
+  }
+}
+
+std::string names_in_conflict(const Actor& actor, std::span<const ForkedTable> tables) {
+  return names_where(actor, tables, &ForkedTable::has_conflict);
 }
 
 void merge(Lake& lake, const Actor& actor, const Merge& merge) {

@@ -18,6 +18,11 @@ struct ForkedTable {
 std::vector<ForkedTable> forked_tables(Transaction& transaction, const model::Environment& parent,
                                        const BranchId& branch);
 
+// Names those that the actor may read, and counts the others. Empty if there are none.
+std::string names_in_conflict(const Actor& actor, std::span<const ForkedTable> tables);
+// Throws `denied` if a table would take the name of another that has policies.
+void refuse_replacing_policies(Transaction& transaction, const Actor& actor, std::span<const ForkedTable> tables);
+
 struct Merge {
   model::Branch branch;
   RunId run;  // Whose tables these are, if the branch is a run's.

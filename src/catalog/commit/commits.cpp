@@ -16,6 +16,8 @@
 #include "catalog/commit/publication.h"
 #include "catalog/environments/namespaces.h"
 #include "catalog/environments/ownership.h"
+#include "catalog/tables/descriptions.h"
+#include "catalog/tables/dropping.h"
 #include "catalog/tables/renaming.h"
 #include "metastore/stores/catalog/environments.h"
 #include "metastore/stores/catalog/heads.h"
@@ -37,6 +39,21 @@ std::vector<std::unique_lock<std::mutex>> take_turns(Lake& lake, const Actor& ac
   turns.reserve(mutexes.size());
   for (std::mutex* mutex : mutexes) turns.emplace_back(*mutex);
   return turns;
+}
+
+void edit_catalog(Transaction& transaction, const Actor& actor, const ChangeSet& changes) {
+  const TableName& name = changes.writes.front().target.name;
+  const work::Change& change = changes.writes.front().change.change;
+  require_open_for_writing(transaction, actor.environment);
+  if (const auto* rename = std::get_if<work::Rename>(&change))
+    return rename_table(transaction, actor, name, rename->to, changes.id);
+  if (const auto* comment = std::get_if<work::Comment>(&change))
+    return comment_on(transaction, actor, name, *comment, changes.id);
+  next_view(transaction, actor.environment, changes.id);
+  if (const auto* drop = std::get_if<work::Drop>(&change))
+    return apply_drop(transaction, actor, name, *drop, changes.undo_days);
+  apply_to_namespace(transaction, actor, name.namespace_path, std::get<work::NamespaceChange>(change),
+                     changes.undo_days);
 }
 
 }  // namespace
@@ -130,9 +147,9 @@ void apply(Lake& lake, const Actor& actor, const ChangeSet& changes, const Also&
     commit_upload(lake, actor, changes, also);
   } else if (std::get_if<work::PlainAppend>(only) != nullptr) {
     commit_append(lake, actor, changes, also);
-  } else if (const auto* rename = std::get_if<work::Rename>(only)) {
+  } else if (only != nullptr && std::visit([]<typename Kind>(const Kind&) { return work::CatalogEdit<Kind>; }, *only)) {
     lake.metastore.write([&](Transaction& transaction) {
-      rename_table(transaction, actor, changes.writes.front().target.name, rename->to, changes.id);
+      edit_catalog(transaction, actor, changes);
       if (also) also(transaction);
     });
   } else {

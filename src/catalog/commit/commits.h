@@ -31,6 +31,7 @@ struct TableWrite {
 struct ChangeSet {
   CommitId id = CommitId::make();
   std::vector<TableWrite> writes;
+  int undo_days = 0;  // For a drop.
 };
 
 // More to do in the transaction of a commit.
@@ -41,8 +42,8 @@ using Also = std::function<void(Transaction&)>;
 // else came first. After `unreachable` or a BrokenInvariant the outcome is unknown; any other error is a refusal.
 void commit(Lake& lake, const Actor& actor, const ChangeSet& changes, const Also& also = {});
 
-// The same for whatever a worker may send, which includes a rename, an upload or a plain append. Each of those comes
-// alone.
+// The same for whatever a worker may send, which includes an edit of the catalog, an upload or a plain append. Each of
+// those comes alone.
 void apply(Lake& lake, const Actor& actor, const ChangeSet& changes, const Also& also = {});
 
 // Makes the version that a commit's heads belong to. Throws `conflict` if the commit has made one before.

@@ -167,7 +167,9 @@ struct VersionMaker {
 
   Version operator()(const work::PlainAppend& /*append*/) const { break_invariant("an append is committed alone"); }
 
-  Version operator()(const work::Rename& /*rename*/) const { break_invariant("a rename is committed alone"); }
+  Version operator()(const work::CatalogEdit auto& /*edit*/) const {
+    break_invariant("an edit of the catalog is committed alone");
+  }
 
   // Writes the append's manifests.
   [[nodiscard]] work::IcebergCommit plan(Version& version, const iceberg::TableMetadata& base,

@@ -11,7 +11,7 @@
 namespace lochan::catalog {
 
 model::Namespace add_namespace(Transaction& transaction, const Actor& actor, const model::Namespace& wanted) {
-  stores::insert(transaction, actor.environment.visible_branch(), wanted);
+  stores::insert(transaction, actor.environment.namespace_branch(), wanted);
   actor.audit(transaction, "NAMESPACE_CREATED", {.namespace_path = wanted.path});
   return wanted;
 }
@@ -20,7 +20,7 @@ model::Namespace create_namespace(Transaction& transaction, const Actor& actor, 
   const std::string& path = wanted.path;
   check_namespace_path(path);
   actor.caller.require(Action::create_namespace, actor.scope(path));
-  if (stores::find_namespace(transaction, actor.environment.visible_branch(), path)) {
+  if (stores::find_namespace(transaction, actor.environment.namespace_branch(), path)) {
     throw Error(ErrorKind::already_exists, std::format("The namespace '{}' already exists.", path),
                 "Use it, or choose another name.");
   }
@@ -32,12 +32,12 @@ model::Namespace create_namespace(Transaction& transaction, const Actor& actor, 
 }
 
 std::string ensure_namespace(Transaction& transaction, const Actor& actor, const std::string& path) {
-  const auto found = stores::find_namespace(transaction, actor.environment.visible_branch(), path);
+  const auto found = stores::find_namespace(transaction, actor.environment.namespace_branch(), path);
   return found ? found->path : create_namespace(transaction, actor, {.path = path}).path;
 }
 
 model::Namespace require_namespace(Transaction& transaction, const Actor& actor, std::string_view path) {
-  auto found = stores::find_namespace(transaction, actor.environment.visible_branch(), path);
+  auto found = stores::find_namespace(transaction, actor.environment.namespace_branch(), path);
   if (!found) throw namespace_not_found(transaction, actor, path);
   return std::move(*found);
 }
@@ -50,7 +50,7 @@ Error namespace_not_found(Transaction& transaction, const Actor& actor, std::str
 }
 
 Texts visible_namespaces(Transaction& transaction, const Actor& actor) {
-  Texts paths = stores::namespace_paths(transaction, actor.environment.visible_branch());
+  Texts paths = stores::namespace_paths(transaction, actor.environment.namespace_branch());
   std::erase_if(paths, [&](const auto& path) { return !actor.caller.may(Action::read_namespace, actor.scope(path)); });
   return paths;
 }
@@ -63,7 +63,7 @@ Page<model::Namespace> list_namespaces(Transaction& transaction, const Actor& ac
     require_namespace(transaction, actor, parent);
   }
   return stores::list_namespaces(
-      transaction, actor.environment.visible_branch(), parent, depth, request,
+      transaction, actor.environment.namespace_branch(), parent, depth, request,
       [&](const model::Namespace& each) { return actor.caller.may(Action::read_namespace, actor.scope(each.path)); });
 }
 
@@ -79,7 +79,7 @@ api::ChangedProperties change_properties(Transaction& transaction, const Actor& 
     found.properties[key] = value;
     done.updated.push_back(key);
   }
-  stores::save_properties(transaction, actor.environment.visible_branch(), found);
+  stores::save_properties(transaction, actor.environment.namespace_branch(), found);
   actor.audit(transaction, "NAMESPACE_UPDATED", subject, encode(done));
   return done;
 }
@@ -91,7 +91,7 @@ void drop_namespace(Transaction& transaction, const Actor& actor, std::string_vi
     throw Error(ErrorKind::conflict, std::format("The namespace '{}' is not empty.", spelled),
                 "Delete its tables and the namespaces below it first.");
   }
-  stores::remove_namespace(transaction, actor.environment.visible_branch(), path);
+  stores::remove_namespace(transaction, actor.environment.namespace_branch(), path);
   if (actor.environment.is_main()) stores::revoke_grants_on(transaction, actor.environment.id, path);
   actor.audit(transaction, "NAMESPACE_DROPPED", {.namespace_path = spelled});
 }

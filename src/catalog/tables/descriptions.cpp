@@ -2,8 +2,10 @@
 
 #include <format>
 
+#include "access/policies/protection.h"
 #include "base/codec.h"
 #include "base/text.h"
+#include "catalog/commit/commits.h"
 #include "catalog/tables/search.h"
 
 namespace lochan::catalog {
@@ -27,6 +29,26 @@ void check_description(const std::string& text) {
   }
 }
 
+model::Table require_describable(Transaction& transaction, const Actor& actor, const TableName& name) {
+  model::Table table = require_table(transaction, actor, name.dotted());
+  if (table.owner_id != actor.caller.id || actor.caller.task_token)
+    actor.caller.require(Action::drop_table, actor.scope_of(table));
+  return table;
+}
+
+// Sets the text of the column or, if that is empty, of the table.
+void set_text(Transaction& transaction, const Actor& actor, const model::Table& table, model::Docs& docs,
+              const std::string& column, const std::optional<std::string>& text) {
+  if (text) check_description(*text);
+  actor.audit(transaction, column.empty() ? "TABLE_DESCRIBED" : "COLUMN_DESCRIBED", table.name,
+              {{"table", table.name.dotted()},
+               {"column", text_or_null(column)},
+               {"old_length", character_count(text_in(docs, column))},
+               {"new_length", character_count(text.value_or(""))},
+               {"reset", !text}});
+  (column.empty() ? docs.description : docs.columns[to_lower(column)]) = text.value_or("");
+}
+
 }  // namespace
 
 api::Description description_of(const model::Table& table, const std::string& column) {
@@ -47,23 +69,26 @@ model::Docs docs_of(const model::Table& table) {
 
 api::Table describe(Transaction& transaction, const Actor& actor, const TableName& name,
                     const std::optional<std::string>& column, const std::optional<std::string>& text) {
-  model::Table table = require_table(transaction, actor, name.dotted());
-  if (table.owner_id != actor.caller.id || actor.caller.task_token)
-    actor.caller.require(Action::drop_table, actor.scope_of(table));
-  if (text) check_description(*text);
-  const std::string spelled = column ? require_column(table, *column, ErrorKind::not_found) : "";
-  model::Docs& docs = table.edited_docs;
-  const std::size_t old_length = character_count(text_in(docs, spelled));
-  (column ? docs.columns[to_lower(spelled)] : docs.description) = text.value_or("");
-  stores::update(transaction, table.id, {{&model::TableIdentity::edited_docs, docs}});
+  model::Table table = require_describable(transaction, actor, name);
+  set_text(transaction, actor, table, table.edited_docs,
+           column ? require_column(table, *column, ErrorKind::not_found) : "", text);
+  stores::update(transaction, table.id, {{&model::TableIdentity::edited_docs, table.edited_docs}});
   index_for_search(transaction, actor.environment, table.id);
-  actor.audit(transaction, column ? "COLUMN_DESCRIBED" : "TABLE_DESCRIBED", table.name,
-              {{"table", table.name.dotted()},
-               {"column", text_or_null(spelled)},
-               {"old_length", old_length},
-               {"new_length", character_count(text_in(docs, spelled))},
-               {"reset", !text}});
   return show_table(transaction, actor, table);
+}
+
+void comment_on(Transaction& transaction, const Actor& actor, const TableName& name, const work::Comment& comment,
+                const CommitId& id) {
+  model::Table table = require_describable(transaction, actor, name);
+  access::admit_write(transaction, actor, "comment", table.name);
+  const std::string column = comment.column.empty() ? "" : require_column(table, comment.column, ErrorKind::not_found);
+  if (!text_in(table.edited_docs, column).empty())
+    throw Error(ErrorKind::conflict, "An edited description would hide this comment.",
+                "Remove it first with `lochan table describe --reset`.");
+  set_text(transaction, actor, table, table.project_docs, column,
+           trim(comment.text).empty() ? std::nullopt : std::optional(comment.text));
+  revise_head(transaction, actor.environment, table, id);
+  index_for_search(transaction, actor.environment, table.id);
 }
 
 }  // namespace lochan::catalog

@@ -237,6 +237,11 @@ work::Resolution resolve(Lake& lake, Transaction& transaction, const Actor& acto
     }
   }
   if (request.guarded_copies_of) answer.guarded_copies = guarded_copies(transaction, actor, *request.guarded_copies_of);
+  for (const std::string& name : request.looked_for) {
+    const auto table = stores::find_table(transaction, answer.view, name);
+    if (table && (actor.may(Action::read_table, *table) || actor.may(Action::write_table, *table)))
+      answer.present.push_back(name);
+  }
   if (request.wants_listing) answer.listing = listing(transaction, actor);
   return answer;
 }

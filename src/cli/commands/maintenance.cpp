@@ -37,7 +37,8 @@ void report_leftovers(Context& context, const Json& report) {
        "they are an hour old.");
   tell("files_of_backups", "file", "which backups need. See `lochan backup list`, release them, and run this again.");
   tell("files_of_branches", "file",
-       "which branches or unpublished runs need. Delete the branches in `lochan branch list`, run each project whose "
+       "which branches, open transactions or unpublished runs need. Delete the branches in `lochan branch list`, end "
+       "the transactions, run each project whose "
        "last run published nothing, and run this again.");
   tell("unfinished_work", "record", "of queries or tasks that have not ended. Run this again when they have.");
   tell("metastore_logs", "write-ahead log",

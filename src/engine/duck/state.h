@@ -20,6 +20,9 @@ namespace hot {
 struct Tier;
 struct Wish;
 }  // namespace hot
+namespace pg {
+struct Client;
+}
 
 struct EngineState {
   EngineState(Limits engine_limits, storage::Store& object_store, iceberg::ManifestCache& manifest_cache);
@@ -85,6 +88,7 @@ struct SessionState {
   std::unique_ptr<Namespaces> namespaces;
   std::unique_ptr<dd::Connection> connection;
   std::string user;
+  std::shared_ptr<pg::Client> postgres;  // Made on first use.
   Variation variation;
   std::optional<Time> fixed_time;  // What the clock shows to the queries that are bound.
   bool reads_upload = false;

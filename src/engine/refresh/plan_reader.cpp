@@ -11,6 +11,7 @@
 #include <duckdb/planner/planner.hpp>
 
 #include "engine/duck/catalog.h"
+#include "engine/postgres/binding/registration.h"
 #include "engine/refresh/correlation.h"
 #include "engine/refresh/functions.h"
 #include "engine/refresh/grouping_sets.h"
@@ -442,6 +443,20 @@ void keep_filters_out_of_scans(dd::LogicalOperator& op) {
   for (const auto& child : op.children) keep_filters_out_of_scans(*child);
 }
 
+// They come with views that PostgreSQL's clients made, and no state can hold them.
+void refuse_postgres_forms(dd::LogicalOperator& op) {
+  dd::LogicalOperatorVisitor::EnumerateExpressions(op, [](dd::unique_ptr<dd::Expression>* root) {
+    dd::ExpressionIterator::EnumerateExpression(*root, [](dd::Expression& each) {
+      const bool is_own_total =
+          each.GetExpressionClass() == dd::ExpressionClass::BOUND_AGGREGATE &&
+          pg::is_own_aggregate(spelled(each.Cast<dd::BoundAggregateExpression>().Function().GetName()));
+      if (is_own_total || pg::holds_own_type(each.GetReturnType()))
+        throw Obstacle("a view with one of PostgreSQL's own types");
+    });
+  });
+  for (const auto& child : op.children) refuse_postgres_forms(*child);
+}
+
 }  // namespace
 
 ReadQuery read_query(dd::ClientContext& context, dd::unique_ptr<dd::SQLStatement> query,
@@ -449,6 +464,7 @@ ReadQuery read_query(dd::ClientContext& context, dd::unique_ptr<dd::SQLStatement
   dd::Planner planner(context);
   bind_for_reading(planner, std::move(query));
   if (see_bound) see_bound(planner);
+  refuse_postgres_forms(*planner.plan);
   keep_filters_out_of_scans(*planner.plan);
 
   // These turn WHERE into join conditions, and subqueries into semi and anti joins.

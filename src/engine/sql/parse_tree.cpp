@@ -154,6 +154,7 @@ class Inspector {
              "SQL reads only tables, and reaches no file, address or setting. Load a file with `lochan load`.",
              source.query_location);
     }
+    if (name == "pg_catalog_table") facts_.lists_catalog = true;
     visit(source.function);
     if (source.subquery) visit(*source.subquery->node);
   }
@@ -219,6 +220,7 @@ class Inspector {
     if (call.ExportState()) refuse("EXPORT_STATE is not allowed.", {}, call.GetQueryLocation());
     const std::string name = lowered(call.FunctionName());
     facts_.draws_random_values = facts_.draws_random_values || std::ranges::contains(random_functions, name);
+    if (name == "pg_with_catalog") facts_.lists_catalog = true;
     check_function(name, call);
   }
 

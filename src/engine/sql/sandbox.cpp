@@ -11,8 +11,9 @@
 namespace lochan::engine {
 namespace {
 
-constexpr auto row_generators = std::to_array<std::string_view>(
-    {"range", "generate_series", "unnest", "json_each", "json_tree", "repeat", "repeat_row"});
+constexpr auto row_generators =
+    std::to_array<std::string_view>({"range", "generate_series", "unnest", "json_each", "json_tree", "repeat",
+                                     "repeat_row", "pg_catalog_table", "pg_copied_rows"});
 
 // Behind information_schema and SHOW. They list only what our catalog gives the session.
 constexpr auto catalog_listers = std::to_array<std::string_view>(

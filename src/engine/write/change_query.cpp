@@ -19,6 +19,7 @@
 
 #include "base/text.h"
 #include "engine/lineage/traced_plan.h"
+#include "engine/postgres/client.h"
 #include "engine/scan/file_scan.h"
 #include "engine/write/write_statement.h"
 
@@ -49,14 +50,6 @@ Parsed both(Parsed first, Parsed second) {
   if (!first || !second) return first ? std::move(first) : std::move(second);
   return dd::make_uniq<dd::ConjunctionExpression>(dd::ExpressionType::CONJUNCTION_AND, std::move(first),
                                                   std::move(second));
-}
-
-// An assignment casts as SQL does. No column has a default, so DEFAULT is NULL.
-Parsed assigned(const iceberg::Field& column, Parsed value) {
-  if (!value || value->GetExpressionClass() == dd::ExpressionClass::DEFAULT) value = constant(dd::Value());
-  Parsed cast = dd::make_uniq<dd::CastExpression>(duckdb_type(column.type), std::move(value));
-  cast->SetAlias(dd::Identifier(column.name));
-  return cast;
 }
 
 // What a column reference needs in front to mean this source and no other.
@@ -115,6 +108,9 @@ class ChangeQuery {
       places_.emplace(to_lower(field.name), columns_.size());
       columns_.push_back(field.name);
     }
+    pg::Client& client = pg::Client::of(session.context());
+    client.target_columns = columns_;
+    assigns_as_postgres_ = client.assigns_as_postgres;
   }
 
   std::unique_ptr<Chunks> start() { return run(translate()); }
@@ -145,6 +141,25 @@ class ChangeQuery {
       default:
         return of_create(statement->Cast<dd::CreateStatement>().info->Cast<dd::CreateTableInfo>());
     }
+  }
+
+  // An assignment casts as its dialect does. No column has a default, so DEFAULT is NULL.
+  [[nodiscard]] Parsed assigned(const iceberg::Field& column, Parsed value) const {
+    const auto cast = [&](Parsed given) {
+      return dd::make_uniq<dd::CastExpression>(duckdb_type(column.type), std::move(given));
+    };
+    if (!value || value->GetExpressionClass() == dd::ExpressionClass::DEFAULT) {
+      value = constant(dd::Value());
+    } else if (assigns_as_postgres_) {
+      dd::vector<Parsed> arguments;
+      arguments.push_back(constant(dd::Value("assign")));
+      arguments.push_back(std::move(value));
+      arguments.push_back(cast(constant(dd::Value())));
+      value = dd::make_uniq<dd::FunctionExpression>("pg", std::move(arguments));
+    }
+    value = cast(std::move(value));
+    value->SetAlias(dd::Identifier(column.name));
+    return value;
   }
 
   // What one clause of a MERGE does to the rows that reach it.
@@ -226,8 +241,13 @@ class ChangeQuery {
   Node of_insert(dd::InsertQueryNode& insert) {
     common_tables_ = std::move(insert.cte_map);
     Names names = insert.columns.empty() ? columns_ : spelled(insert.columns);
+    // PostgreSQL lets the last columns be left out.
+    const auto shorten = [&](idx_t count) {
+      if (assigns_as_postgres_ && insert.columns.empty()) names.resize(std::min(names.size(), count));
+    };
     // Cast one by one, or each column of VALUES would need one type for all its rows.
     if (auto list = insert.GetValuesList()) {
+      shorten(list->values.front().size());
       for (auto& row : list->values) {
         const auto positions = positions_of(names, row.size());
         for (idx_t i = 0; i < row.size(); ++i) row[i] = assigned(fields_[positions[i]], std::move(row[i]));
@@ -235,6 +255,7 @@ class ChangeQuery {
     }
     Source source = dd::make_uniq<dd::SubqueryRef>(std::move(insert.select_statement), "source");
     const Names given = run(all_of(source->Copy()))->names;
+    shorten(given.size());
     if (insert.column_order == dd::InsertColumnOrder::INSERT_BY_NAME) names = given;
     auto node = dd::make_uniq<dd::SelectNode>();
     std::ranges::move(row_of(names, columns_in({"source"}, given)), std::back_inserter(node->select_list));
@@ -404,6 +425,7 @@ class ChangeQuery {
   }
 
   SessionState& session_;
+  bool assigns_as_postgres_ = false;
   std::string_view sql_;
   const std::vector<iceberg::Field>& fields_;
   Names columns_;

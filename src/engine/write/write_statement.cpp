@@ -3,7 +3,9 @@
 #include <duckdb/parser/constraints/not_null_constraint.hpp>
 #include <duckdb/parser/expression/function_expression.hpp>
 #include <duckdb/parser/parsed_data/alter_table_info.hpp>
+#include <duckdb/parser/parsed_data/comment_on_column_info.hpp>
 #include <duckdb/parser/parsed_data/create_table_info.hpp>
+#include <duckdb/parser/parsed_data/create_view_info.hpp>
 #include <duckdb/parser/query_node/delete_query_node.hpp>
 #include <duckdb/parser/query_node/insert_query_node.hpp>
 #include <duckdb/parser/query_node/merge_query_node.hpp>
@@ -11,6 +13,7 @@
 #include <duckdb/parser/statement/alter_statement.hpp>
 #include <duckdb/parser/statement/create_statement.hpp>
 #include <duckdb/parser/statement/delete_statement.hpp>
+#include <duckdb/parser/statement/drop_statement.hpp>
 #include <duckdb/parser/statement/insert_statement.hpp>
 #include <duckdb/parser/statement/merge_into_statement.hpp>
 #include <duckdb/parser/statement/update_statement.hpp>
@@ -22,6 +25,7 @@
 #include "base/text.h"
 #include "engine/duck/state.h"
 #include "engine/duck/types.h"
+#include "protocol/statements.h"
 
 namespace lochan::engine {
 namespace {
@@ -95,22 +99,78 @@ std::vector<std::string> terms_of(const dd::vector<Parsed>& keys) {
   return terms;
 }
 
-WriteFacts creation_facts(dd::CreateInfo& created, Parts& parts) {
-  refuse_if(created.type == dd::CatalogType::VIEW_ENTRY, "CREATE VIEW", "Use `lochan sql --into NAME --mode view`.");
-  refuse_if(created.type != dd::CatalogType::TABLE_ENTRY, "Creating anything but a table");
+TableName schema_name(const dd::QualifiedName& name) {
+  dd::vector<std::string> parts = spelled(name.Path());
+  std::erase(parts, "");
+  return {.namespace_path = join(parts, ".")};
+}
+
+// A view keeps its query as it was written.
+std::string query_of_view(std::string_view sql, const dd::CreateViewInfo& view) {
+  const protocol::Statement statement = protocol::split_statements(sql).front();
+  std::size_t place = 0;
+  while (place < statement.tokens.size() && !statement.has(place, "as")) ++place;
+  const std::string query(trim(statement.sql.substr(statement.tokens.at(place).end)));
+  if (view.aliases.empty()) return query;
+  const auto names = spelled(view.aliases) | std::views::transform(sql_identifier) | std::ranges::to<std::vector>();
+  return std::format("SELECT * FROM ({}\n) AS source ({})", query, join(names, ", "));
+}
+
+WriteFacts drop_facts(const dd::DropInfo& info) {
+  using enum dd::CatalogType;
+  refuse_if(info.type != TABLE_ENTRY && info.type != VIEW_ENTRY && info.type != SCHEMA_ENTRY,
+            "Dropping anything but a table, view or schema");
+  return {.verb = info.type == SCHEMA_ENTRY ? Verb::drop_schema
+                  : info.type == VIEW_ENTRY ? Verb::drop_view
+                                            : Verb::drop_table,
+          .target = (info.type == SCHEMA_ENTRY ? schema_name : table_name)(info.GetQualifiedName()),
+          .is_conditional = info.if_not_found == dd::OnEntryNotFound::RETURN_NULL,
+          .cascades = info.cascade};
+}
+
+WriteFacts creation_facts(std::string_view sql, dd::CreateInfo& created, Parts& parts) {
+  const bool is_conditional = created.on_conflict == dd::OnCreateConflict::IGNORE_ON_CONFLICT;
+  const bool may_replace = created.on_conflict == dd::OnCreateConflict::REPLACE_ON_CONFLICT;
+  refuse_if(created.temporary, "A temporary table or view", "Use WITH, or one that you drop afterwards.");
+  if (created.type == dd::CatalogType::SCHEMA_ENTRY) {
+    refuse_if(may_replace, "Replacing a schema");
+    return {.verb = Verb::create_schema,
+            .target = schema_name(created.GetQualifiedName()),
+            .is_conditional = is_conditional};
+  }
+  if (created.type == dd::CatalogType::VIEW_ENTRY) {
+    return {.verb = Verb::create_view,
+            .target = table_name(created.GetQualifiedName()),
+            .is_conditional = is_conditional,
+            .may_replace = may_replace,
+            .view_sql = query_of_view(sql, created.Cast<dd::CreateViewInfo>())};
+  }
+  refuse_if(created.type != dd::CatalogType::TABLE_ENTRY, "Creating anything but a table, view or schema");
   auto& info = created.Cast<dd::CreateTableInfo>();
-  refuse_if(info.temporary, "A temporary table", "Use WITH, or a table that you delete afterwards.");
   refuse_if(!info.options.empty(), "A table's WITH (…)");
   WriteFacts facts{.verb = info.query ? Verb::create_as : Verb::create,
                    .target = table_name(info.GetQualifiedName()),
-                   .is_conditional = info.on_conflict == dd::OnCreateConflict::IGNORE_ON_CONFLICT,
-                   .may_replace = info.on_conflict == dd::OnCreateConflict::REPLACE_ON_CONFLICT,
+                   .is_conditional = is_conditional,
+                   .may_replace = may_replace,
                    .layout = {.partition_by = terms_of(info.partition_keys), .sort_by = terms_of(info.sort_keys)}};
   if (info.query) parts.add(dd::make_uniq<dd::SubqueryRef>(std::move(info.query)));
   return facts;
 }
 
+WriteFacts comment_facts(const dd::AlterInfo& altered, const dd::Value& text, const std::string& column) {
+  return {.verb = Verb::comment,
+          .target = table_name(altered.GetQualifiedName()),
+          .commented_column = column,
+          .comment = text.IsNull() ? "" : text.ToString()};
+}
+
 WriteFacts alteration_facts(const dd::AlterInfo& altered) {
+  if (altered.type == dd::AlterType::SET_COMMENT)
+    return comment_facts(altered, altered.Cast<dd::SetCommentInfo>().comment_value, {});
+  if (altered.type == dd::AlterType::SET_COLUMN_COMMENT) {
+    const auto& info = altered.Cast<dd::SetColumnCommentInfo>();
+    return comment_facts(altered, info.comment_value, spelled(info.column_name));
+  }
   refuse_if(altered.type != dd::AlterType::ALTER_TABLE, "Altering anything but a table");
   WriteFacts facts{.verb = Verb::alter_layout,
                    .target = table_name(altered.GetQualifiedName()),
@@ -150,7 +210,7 @@ WriteFacts merge_facts(dd::MergeQueryNode& merge, Parts& parts) {
   return facts;
 }
 
-std::optional<WriteFacts> write_facts(dd::SQLStatement& statement, Parts& parts) {
+std::optional<WriteFacts> write_facts(std::string_view sql, dd::SQLStatement& statement, Parts& parts) {
   switch (statement.type) {
     case dd::StatementType::INSERT_STATEMENT: {
       auto& insert = *statement.Cast<dd::InsertStatement>().node;
@@ -177,11 +237,11 @@ std::optional<WriteFacts> write_facts(dd::SQLStatement& statement, Parts& parts)
     case dd::StatementType::MERGE_INTO_STATEMENT:
       return merge_facts(*statement.Cast<dd::MergeIntoStatement>().node, parts);
     case dd::StatementType::CREATE_STATEMENT:
-      return creation_facts(*statement.Cast<dd::CreateStatement>().info, parts);
+      return creation_facts(sql, *statement.Cast<dd::CreateStatement>().info, parts);
     case dd::StatementType::ALTER_STATEMENT:
       return alteration_facts(*statement.Cast<dd::AlterStatement>().info);
     case dd::StatementType::DROP_STATEMENT:
-      throw StatementError("A DROP statement is not allowed.", "Use `lochan table delete`, which can be undone.", 0);
+      return drop_facts(*statement.Cast<dd::DropStatement>().info);
     default:
       return std::nullopt;
   }
@@ -271,8 +331,13 @@ dd::unique_ptr<dd::SelectStatement> statement_of(dd::unique_ptr<dd::QueryNode> n
 
 StatementFacts analyze_any(std::string_view sql) {
   Parts parts;
-  StatementFacts facts{.write = write_facts(*parse_one(sql), parts)};
+  StatementFacts facts{.write = write_facts(sql, *parse_one(sql), parts)};
   if (!facts.write) return parse_statement(sql).facts;
+  if (facts.write->verb == Verb::create_view) {
+    StatementFacts of_query = analyze(facts.write->view_sql);
+    of_query.write = std::move(facts.write);
+    return of_query;
+  }
   inspect(sql, parts.query(), facts);
   return facts;
 }

@@ -65,7 +65,32 @@ struct Rename {
   LOCHAN_FIELDS(required(to));
 };
 
-using Change = std::variant<IcebergCommit, PutView, PutForeignView, PutArtifact, PutExternal, Rename, PlainAppend>;
+struct Drop {
+  bool is_of_view = false;
+  bool cascades = false;  // To the views that read it.
+  LOCHAN_FIELDS(is_of_view, cascades);
+};
+
+// It concerns the namespace of the target, whose name means nothing.
+struct NamespaceChange {
+  bool drops = false;
+  bool cascades = false;  // To its tables, and the views that read them.
+  LOCHAN_FIELDS(drops, cascades);
+};
+
+struct Comment {
+  std::string column;  // Empty for the table itself.
+  std::string text;    // Empty to remove it.
+  LOCHAN_FIELDS(column, text);
+};
+
+// These touch no file.
+template <typename Kind>
+concept CatalogEdit = std::same_as<Kind, Rename> || std::same_as<Kind, Drop> || std::same_as<Kind, NamespaceChange> ||
+                      std::same_as<Kind, Comment>;
+
+using Change = std::variant<IcebergCommit, PutView, PutForeignView, PutArtifact, PutExternal, Rename, PlainAppend, Drop,
+                            NamespaceChange, Comment>;
 
 // A change, with what is to be recorded about it.
 struct TableChange {

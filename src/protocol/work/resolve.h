@@ -21,8 +21,9 @@ struct ResolveRequest {
   std::optional<std::int64_t> grown_since;
   bool wants_maintenance = false;
   std::optional<std::string> guarded_copies_of;  // A source database's name.
+  Texts looked_for;                              // Tables that may not exist.
   LOCHAN_FIELDS(tables, view, with_history, with_artifacts, wants_listing, wants_target, wants_growth, grown_since,
-                wants_maintenance, omit(guarded_copies_of));
+                wants_maintenance, omit(guarded_copies_of), omit(looked_for));
 };
 
 struct LocatedArtifact {
@@ -121,7 +122,9 @@ struct Resolution {
   std::optional<ResolvedTarget> target;
   std::optional<MaintenanceState> maintenance;
   std::vector<GuardedCopy> guarded_copies;
-  LOCHAN_FIELDS(required(view), relations, omit(listing), omit(target), omit(maintenance), omit(guarded_copies));
+  Texts present;  // Those looked for that exist, and are not hidden.
+  LOCHAN_FIELDS(required(view), relations, omit(listing), omit(target), omit(maintenance), omit(guarded_copies),
+                omit(present));
 };
 
 }  // namespace lochan::work

@@ -9,6 +9,7 @@
 #include "server/http/idempotency.h"
 #include "server/http/routes.h"
 #include "server/routes/awaiting.h"
+#include "server/uploads.h"
 
 namespace lochan::server {
 namespace {
@@ -33,31 +34,8 @@ model::LoadQuery load_of(const Call& call, const api::WriteRows& request, WriteM
                      .batch_id = request.batch_id}};
 }
 
-void check_upload_size(const Call& call, std::uint64_t bytes) {
-  const std::int64_t limit = call.services.settings.upload_bytes_max.value_or(no_limit);
-  if (std::cmp_less_equal(bytes, limit)) return;
-  throw Error(ErrorKind::too_large,
-              std::format("The file is over this instance's limit of {}.", counted(limit, "byte")),
-              "Split it, or raise LOCHAN_APPEND__MAX_BYTES.");
-}
-
-void read_upload(const Call& call, const std::function<void(std::string_view)>& take) {
-  std::uint64_t bytes = 0;
-  call.request.read_body([&](std::string_view piece) {
-    check_upload_size(call, bytes += piece.size());
-    take(piece);
-  });
-}
-
-void spool_upload(const Call& call, const std::string& uri) {
-  Services& services = call.services;
-  const auto leave = [](Services* counted_in) { --counted_in->uploads; };
-  const std::unique_ptr<Services, decltype(leave)> place(&services);
-  if (++services.uploads > services.settings.uploads_at_once_max.value_or(no_limit))
-    throw Error(ErrorKind::busy, "This server is taking as many uploads as it may.", "Try again in a moment.");
-  const auto upload = services.scratch.store.create(uri, storage::Durability::scratch);
-  read_upload(call, [&](std::string_view piece) { upload->write(piece); });
-  upload->finish();
+ReadPieces body_of(const Call& call) {
+  return [&call](const TakePiece& take) { call.request.read_body(take); };
 }
 
 QueryId submit_load(const Call& call, model::LoadQuery load) {
@@ -67,15 +45,15 @@ QueryId submit_load(const Call& call, model::LoadQuery load) {
     queries::check_load(t, call.actor, load.target);
     return QueryId();
   });
-  check_upload_size(call, call.request.body_bytes.value_or(0));
+  check_upload_size(call.services.settings, call.request.body_bytes.value_or(0));
   if (earlier) {
     // A browser reads no answer before it has sent everything.
-    read_upload(call, [](std::string_view /*piece*/) {});
+    read_upload(call.services.settings, body_of(call), [](std::string_view /*piece*/) {});
     return earlier;
   }
   const QueryId id = QueryId::make();
   load.upload_uri = call.services.scratch.of(call.actor.environment).upload(id.text());
-  spool_upload(call, load.upload_uri);
+  spool_upload(call.services, load.upload_uri, body_of(call));
   QueryId submitted = call.write([&](Transaction& t) { return queries::submit(t, call.actor, load, {}, {}, id); },
                                  metastore::Flush::later);
   // A request with the same key was quicker, so no load names this upload.

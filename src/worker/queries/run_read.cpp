@@ -1,25 +1,19 @@
 // Queries that end in a result, or in a few numbers.
-#include <ranges>
+#include "worker/queries/run_read.h"
 
 #include "engine/column_lineage.h"
-#include "engine/postgres_dialect.h"
 #include "engine/repeated_query.h"
 #include "engine/results.h"
-#include "protocol/postgres_types.h"
 #include "worker/queries/inputs.h"
 #include "worker/queries/queries.h"
 #include "worker/queries/row_offers.h"
+#include "worker/queries/run_postgres.h"
 #include "worker/queries/run_statement.h"
 
 namespace lochan::worker {
 namespace {
 
 using StartQuery = std::function<std::unique_ptr<engine::Rows>()>;
-
-engine::ResultLimits result_limits(const Job& job) {
-  const Settings& settings = job.resources.settings;
-  return {.rows_max = settings.result_rows_max, .bytes_max = settings.result_bytes_max};
-}
 
 std::int64_t deliver_result(Job& job, const std::string& uri, const std::function<void(const std::string&)>& write) {
   return static_cast<std::int64_t>(job.deliver(uri, write));
@@ -71,56 +65,29 @@ void write_result(Job& job, const work::ReadQuery& order, const StartQuery& star
   }
 }
 
-// `given_sql` is as the client sent it, since its parameters get their types only here.
-void describe_for_postgres(Job& job, const std::string& given_sql, model::PostgresClient client,
-                           model::ReadOutcome& outcome) {
-  outcome.parameter_oids = engine::infer_postgres_parameters(job.session(), given_sql, client);
-  for (auto&& [parameter, inferred] : std::views::zip(client.parameters, outcome.parameter_oids)) {
-    if (parameter.oid == 0) parameter.oid = inferred != 0 ? inferred : std::to_underlying(protocol::Oid::text);
-  }
-  outcome.columns = engine::postgres_columns(*job.session().query(engine::from_postgres(given_sql, client)));
-}
-
-void write_for_postgres(Job& job, const std::string& encoded_uri, const StartQuery& start, std::span<const int> formats,
-                        model::ReadOutcome& outcome) {
-  outcome.encoded_bytes = deliver_result(job, encoded_uri, [&](const std::string& uri) {
-    const auto rows = start();
-    outcome.columns = engine::postgres_columns(*rows);
-    RowOffers offers(job, encoded_uri, outcome);
-    outcome.row_count = engine::write_postgres_rows(job.session(), *rows, formats, uri, result_limits(job),
-                                                    std::bind_front(&RowOffers::note, &offers));
-  });
-}
-
-std::string statement_of(const work::ReadQuery& order) {
-  if (order.postgres) return engine::from_postgres(order.sql, *order.postgres);
-  return order.aliases.empty() ? order.sql : engine::with_tables_renamed(order.sql, order.aliases);
-}
-
 }  // namespace
 
 void run_read(Job& job, const work::ReadQuery& order) {
-  const std::string sql = statement_of(order);
+  if (order.postgres) return run_for_postgres(job, order.sql, *order.postgres, order.encoded_uri);
+  const std::string sql = order.aliases.empty() ? order.sql : engine::with_tables_renamed(order.sql, order.aliases);
   const engine::StatementFacts facts = order.may_write ? engine::analyze_any(sql) : engine::analyze(sql);
-  if (facts.write) {
-    run_statement(job, sql, facts, *facts.write);
-    return;
-  }
+  if (facts.write) return run_statement(job, sql, facts, *facts.write);
   Inputs inputs(job, {.tables = facts.tables, .lists_catalog = facts.lists_catalog});
   inputs.open(facts.tables);
   model::ReadOutcome outcome{inputs.opened()};
-  const auto start = [&] {
-    if (facts.is_explain || !job.resources.settings.keeps_hot_results) return job.session().query(sql);
-    return engine::repeated_query(job.session(), sql, inputs.view().branch.text());
-  };
-  if (!order.postgres) {
-    write_result(job, order, start, outcome);
-  } else if (order.postgres->only_describes) {
-    describe_for_postgres(job, order.sql, *order.postgres, outcome);
-  } else {
-    write_for_postgres(job, order.encoded_uri, start, order.postgres->formats, outcome);
-  }
+  write_result(job, order, [&] { return start_read(job, sql, facts, inputs.view().branch.text()); }, outcome);
   job.finish({.outcome = std::move(outcome)});
+}
+
+engine::ResultLimits result_limits(const Job& job) {
+  const Settings& settings = job.resources.settings;
+  return {.rows_max = settings.result_rows_max, .bytes_max = settings.result_bytes_max};
+}
+
+std::unique_ptr<engine::Rows> start_read(Job& job, const std::string& sql, const engine::StatementFacts& facts,
+                                         std::string_view scope) {
+  if (facts.is_explain || !job.resources.settings.keeps_hot_results) return job.session().query(sql);
+  return engine::repeated_query(job.session(), sql, scope);
 }
 
 void run_encoding(Job& job, const work::EncodeResult& order) {

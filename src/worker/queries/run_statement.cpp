@@ -5,6 +5,7 @@
 #include "base/invariant.h"
 #include "base/text.h"
 #include "worker/write/table_write.h"
+#include "worker/write/view_plan.h"
 
 namespace lochan::worker {
 namespace {
@@ -26,9 +27,17 @@ model::WriteMode mode_of(Verb verb) {
       return WriteMode::merge;
     case Verb::create:
     case Verb::create_as:
+    case Verb::create_schema:
       return WriteMode::create;
+    case Verb::create_view:
+      return WriteMode::view;
+    case Verb::drop_table:
+    case Verb::drop_view:
+    case Verb::drop_schema:
+      return WriteMode::drop;
     case Verb::alter_column:
     case Verb::alter_layout:
+    case Verb::comment:
       return WriteMode::alter;
     case Verb::rename:
       return WriteMode::rename;
@@ -73,28 +82,50 @@ void change(Job& job, TableWrite& table, const std::string& sql, const engine::W
   }
 }
 
+bool creates_table(Verb verb) { return verb == Verb::create || verb == Verb::create_as || verb == Verb::create_view; }
+
+TableName target_of(const engine::WriteFacts& write) {
+  return {write.target.namespace_path, write.target.name.empty() ? "*" : write.target.name};
+}
+
+// For a statement that touches no file.
+std::optional<work::Change> catalog_change_of(const engine::WriteFacts& write) {
+  if (write.verb == Verb::drop_table || write.verb == Verb::drop_view)
+    return work::Drop{write.verb == Verb::drop_view, write.cascades};
+  if (write.verb == Verb::create_schema || write.verb == Verb::drop_schema)
+    return work::NamespaceChange{write.verb == Verb::drop_schema, write.cascades};
+  if (write.verb == Verb::comment) return work::Comment{write.commented_column, write.comment};
+  if (write.verb != Verb::rename) return std::nullopt;
+  const TableName renamed{.namespace_path = write.target.namespace_path, .name = write.new_name};
+  check_table_name(renamed);
+  return work::Rename{renamed};
+}
+
 void run(Job& job, const std::string& sql, const engine::StatementFacts& facts, const engine::WriteFacts& write,
          model::WriteOutcome outcome) {
-  const bool creates = write.verb == Verb::create || write.verb == Verb::create_as;
-  job.name_target(write.target, !creates);
-  if (write.verb == Verb::rename) {
-    const TableName renamed{.namespace_path = write.target.namespace_path, .name = write.new_name};
-    check_table_name(renamed);
-    job.finish({.outcome = std::move(outcome), .change = work::TableChange{.change = work::Rename{renamed}}});
+  const bool creates = creates_table(write.verb);
+  job.name_target(target_of(write), !creates);
+  if (auto edit = catalog_change_of(write)) {
+    job.finish({.outcome = std::move(outcome), .change = work::TableChange{.change = std::move(*edit)}});
     return;
   }
   Inputs inputs(job, {.tables = facts.tables, .lists_catalog = facts.lists_catalog, .has_target = true});
   if (creates && inputs.target().kind && !write.may_replace) {
     if (!write.is_conditional) {
-      throw Error(ErrorKind::already_exists, std::format("The table '{}' already exists.", write.target.dotted()),
-                  "Use CREATE OR REPLACE TABLE, or INSERT.");
+      throw Error(
+          ErrorKind::already_exists, std::format("The table '{}' already exists.", write.target.dotted()),
+          write.verb == Verb::create_view ? "Use CREATE OR REPLACE VIEW." : "Use CREATE OR REPLACE TABLE, or INSERT.");
     }
     job.finish({.outcome = outcome});
     return;
   }
-  Target target(write.target, inputs.target());
   inputs.open(facts.tables);
   static_cast<model::OpenedTables&>(outcome) = inputs.opened();
+  if (write.verb == Verb::create_view) {
+    job.finish({.outcome = std::move(outcome), .change = plan_view(job, inputs, write.target, write.view_sql, facts)});
+    return;
+  }
+  Target target(write.target, inputs.target());
   WriteKind kind = write.verb == Verb::insert || creates ? WriteKind::append : WriteKind::change;
   if (creates && target.exists) kind = WriteKind::replace;
   TableWrite table(job, std::move(target), kind);
@@ -117,13 +148,27 @@ void run(Job& job, const std::string& sql, const engine::StatementFacts& facts, 
 void run_statement(Job& job, const std::string& sql, const engine::StatementFacts& facts,
                    const engine::WriteFacts& write) {
   const model::WriteOutcome outcome{.statement_target =
-                                        model::StatementTarget{.table = write.target, .mode = mode_of(write.verb)}};
+                                        model::StatementTarget{.table = target_of(write), .mode = mode_of(write.verb)}};
   try {
     run(job, sql, facts, write, outcome);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::not_found || !write.is_conditional || write.verb < Verb::alter_column) throw;
+    const bool is_needless = write.verb == Verb::create_schema
+                                 ? error.kind() == ErrorKind::already_exists
+                                 : write.verb >= Verb::alter_column && error.kind() == ErrorKind::not_found;
+    if (!write.is_conditional || !is_needless) throw;
     job.finish({.outcome = outcome});
   }
+}
+
+std::unique_ptr<engine::Rows> bind_statement(Job& job, const std::string& sql, const engine::StatementFacts& facts,
+                                             const engine::WriteFacts& write) {
+  if (write.verb > Verb::merge && write.verb != Verb::create_as) return nullptr;
+  const bool creates = write.verb == Verb::create_as;
+  job.name_target(write.target, !creates);
+  Inputs inputs(job, {.tables = facts.tables, .lists_catalog = facts.lists_catalog, .has_target = true});
+  inputs.open(facts.tables);
+  return job.session().query_for_write(
+      sql, creates ? iceberg::Schema() : Target(write.target, inputs.target()).metadata.schema());
 }
 
 }  // namespace lochan::worker

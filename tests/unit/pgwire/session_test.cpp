@@ -3,12 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <format>
 #include <random>
 
 #include "base/codec.h"
 #include "base/text.h"
 #include "base/variables.h"
-#include "pgwire/binary_values.h"
+#include "dialect/values/binary.h"
 
 namespace lochan::pgwire {
 namespace {
@@ -38,8 +39,11 @@ class Conversation final : public Link, public Backend {
     return database;
   }
 
-  Answer run(const std::string& /*sql*/, const model::PostgresClient& client, Reader /*reader*/) override {
+  Answer run(const std::string& sql, const model::PostgresClient& client, Reader reader) override {
     EXPECT_TRUE(is_signed_in_);
+    last_sql = sql;
+    steps += client.only_describes ? "" : "run ";
+    while (client.copy && client.may_write && !client.only_describes && reader.take_copied()) steps += "rows ";
     parameters.push_back(encode(client.parameters));
     const std::string row = Message('D').number<std::uint16_t>(0).framed();
     return {.columns = std::vector<model::PostgresColumn>(),
@@ -48,6 +52,13 @@ class Conversation final : public Link, public Backend {
               return std::exchange(rows, {}).size();
             }};
   }
+
+  void begin() override { steps += "begin "; }
+  void commit(bool /*is_serializable*/) override { steps += "commit "; }
+  void roll_back() override { steps += "rollback "; }
+  void add_savepoint() override { steps += "savepoint "; }
+  void keep_savepoints(std::size_t count) override { steps += std::format("keep {} ", count); }
+  void roll_back_to(std::size_t savepoint) override { steps += std::format("to {} ", savepoint); }
 
   // Those of the server's messages after it was first ready. Throws unless they are whole.
   [[nodiscard]] std::string kinds() const {
@@ -59,6 +70,7 @@ class Conversation final : public Link, public Backend {
   }
 
   std::vector<Json> parameters;
+  std::string steps, last_sql;
 
  private:
   std::string said_, heard_;
@@ -100,13 +112,46 @@ TEST(PostgresSession, AfterAnErrorNothingRunsUntilSync) {
   EXPECT_TRUE(talk.parameters.empty());
 }
 
+TEST(PostgresSession, AMessageOrBatchIsOneTransaction) {
+  const auto steps_of = [](const std::string& said) { return Conversation(greeting() + said).steps; };
+  const std::string once = bound(23, "00000007") + fetched(0) + Message('C').bytes("P").text("p").framed();
+  EXPECT_EQ(steps_of(asked("DELETE FROM t")), "run ");
+  EXPECT_EQ(steps_of(asked("SELECT 1; RESET ALL")), "run ");
+  EXPECT_EQ(steps_of(asked("DELETE FROM t; DELETE FROM u")), "begin run run commit ");
+  EXPECT_EQ(steps_of(asked("DELETE FROM t; SET role = a")), "begin run rollback ");
+  EXPECT_EQ(steps_of(asked("DELETE FROM t; BEGIN; SAVEPOINT a; SAVEPOINT b; ROLLBACK TO a; RELEASE a")),
+            "begin run savepoint savepoint to 0 keep 0 ");
+  EXPECT_EQ(steps_of(once + synced()), "run ");
+  EXPECT_EQ(steps_of(once + once + synced()), "begin run run commit ");
+}
+
+TEST(PostgresSession, TheRowsOfABatchAreInsertedTogether) {
+  const auto row = [](std::string_view value) {
+    return Message('B')
+               .text("")
+               .text("")
+               .number(1)
+               .number(static_cast<int>(value.size()))
+               .bytes(value)
+               .number<std::int16_t>(0)
+               .framed() +
+           Message('E').text("").number(0).framed();
+  };
+  const std::string parse =
+      Message('P').text("").text("INSERT INTO t VALUES ($1, '$1') -- )").number<std::int16_t>(0).framed();
+  const Conversation talk(greeting() + parse + row("a") + row("b") + row("c") + synced());
+  EXPECT_EQ(talk.kinds(), "12C2C2CZ");
+  EXPECT_EQ(talk.steps, "begin run commit ");
+  EXPECT_EQ(talk.last_sql, "INSERT INTO t VALUES ($1, '$1'), ($2, '$1'), ($3, '$1')");
+}
+
 TEST(PostgresSession, AHugeMessageIsRefusedUnread) {
   EXPECT_EQ(Conversation(greeting() + "Q\x7f\xff\xff\xff" + asked("SELECT 1")).kinds(), "E");
 }
 
 TEST(PostgresSession, BinaryNumericsKeepTheirDigits) {
-  EXPECT_EQ(text_of_binary(1700, *from_hex("0001fffe400000060064")), "-0.000001");
-  EXPECT_EQ(text_of_binary(1700, *from_hex("00010002000000010005")), "500000000.0");
+  EXPECT_EQ(dialect::text_of_binary(dialect::Oid::numeric, *from_hex("0001fffe400000060064")), "-0.000001");
+  EXPECT_EQ(dialect::text_of_binary(dialect::Oid::numeric, *from_hex("00010002000000010005")), "500000000.0");
 }
 
 TEST(PostgresSession, DamagedConversationsGetWholeAnswers) {
@@ -116,6 +161,10 @@ TEST(PostgresSession, DamagedConversationsGetWholeAnswers) {
           Message('D').bytes("P").text("p").framed(),
       bound(1082, "00000100") + Message('D').bytes("S").text("").framed() + Message('C').bytes("P").text("p").framed(),
       synced(),
+      asked(R"(COPY a.b (c, "d") FROM STDIN WITH (FORMAT csv, HEADER, FORCE_NULL (c), QUOTE '|'))") +
+          Message('d').bytes("1,2\n").framed() + Message('c').framed(),
+      asked("COPY (SELECT (1)) TO STDOUT CSV DELIMITER AS ';' FORCE QUOTE *; BEGIN; SAVEPOINT x; CREATE TEMP TABLE t "
+            "(a int)"),
       asked(
           R"(BEGIN READ ONLY; DECLARE c CURSOR WITH HOLD FOR SELECT $a$;$a$, E'\'' /* /* */ */; FETCH 2 FROM c; CLOSE c; END)"),
       asked(

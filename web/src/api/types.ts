@@ -1015,7 +1015,7 @@ export interface QueryStatus {
   target: string | null;
   waiting_for: WaitingReason | null;
   watermark: string | null;
-  write_mode: "create" | "replace" | "append" | "view" | "merge" | "insert" | "update" | "delete" | "alter" | "rename" | null;
+  write_mode: "create" | "replace" | "append" | "view" | "merge" | "insert" | "update" | "delete" | "alter" | "rename" | "drop" | null;
 }
 
 export interface QuerySummary {

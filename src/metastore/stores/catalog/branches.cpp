@@ -14,13 +14,23 @@ void insert_own_layer(Sql& sql, const BranchId& branch) {
   sql.execute("INSERT INTO branch_layers (branch_id, depth, layer_id) VALUES (?1, 0, ?1)", {branch});
 }
 
+void copy_namespaces(Sql& sql, const BranchId& from, const BranchId& to) {
+  sql.execute(
+      "INSERT INTO namespaces (branch_id, key, path, properties, created_at) SELECT ?1, key, path, properties, "
+      "created_at FROM namespaces WHERE branch_id = ?2 ON CONFLICT DO NOTHING",
+      {to, from});
+}
+
+// Layers under this name show nothing. Like any, they keep the heads of their versions.
+std::string savepoints_of(const BranchId& branch) { return branch.text() + " savepoints"; }
+
 }  // namespace
 
 void insert(Transaction& transaction, const model::Branch& branch) {
   Sql sql(transaction);
   sql.insert("branches", branch);
   insert_own_layer(sql, branch.id);
-  if (branch.kind != model::BranchKind::run) {
+  if (branch.kind != model::BranchKind::run && branch.kind != model::BranchKind::transaction) {
     lay_over_main(transaction, branch);
     return;
   }
@@ -28,6 +38,12 @@ void insert(Transaction& transaction, const model::Branch& branch) {
       "INSERT INTO branch_layers (branch_id, depth, layer_id, version, as_of) "
       "SELECT ?1, depth + 1, layer_id, version, as_of FROM branch_layers WHERE branch_id = ?2",
       {branch.id, branch.parent_id});
+  if (branch.kind == model::BranchKind::run) return;
+  sql.execute(
+      "UPDATE branch_layers SET version = ?2, as_of = CASE WHEN layer_id = ?3 THEN ?4 END "
+      "WHERE branch_id = ?1 AND depth > 0 AND version > ?2",
+      {branch.id, branch.base_version, branch.environment_id, branch.as_of});
+  copy_namespaces(sql, branch.parent_id, branch.id);
 }
 
 void update(Transaction& transaction, const BranchId& id, const Updates<model::Branch>& updates) {
@@ -47,10 +63,29 @@ void lay_over_main(Transaction& transaction, const model::Branch& branch) {
   sql.execute("DELETE FROM branch_layers WHERE branch_id = ?1 AND depth > 0", {branch.id});
   sql.execute("INSERT INTO branch_layers (branch_id, depth, layer_id, version, as_of) VALUES (?1, 1, ?2, ?3, ?4)",
               {branch.id, branch.environment_id, branch.base_version, branch.as_of});
+  copy_namespaces(sql, BranchId(branch.environment_id), branch.id);
+}
+
+void pin_savepoint(Transaction& transaction, const BranchId& branch, model::CatalogVersion version) {
+  Sql(transaction)
+      .execute(
+          "INSERT INTO branch_layers (branch_id, depth, layer_id, version) SELECT ?1, count(*), ?2, ?3 FROM "
+          "branch_layers WHERE branch_id = ?1",
+          {savepoints_of(branch), branch, version});
+}
+
+void roll_back(Transaction& transaction, const BranchId& branch, model::CatalogVersion to, Time time) {
+  Sql sql(transaction);
   sql.execute(
-      "INSERT INTO namespaces (branch_id, key, path, properties, created_at) SELECT ?1, key, path, properties, "
-      "created_at FROM namespaces WHERE branch_id = ?2 ON CONFLICT DO NOTHING",
-      {branch.id, branch.environment_id});
+      "UPDATE table_heads SET to_version = from_version, replaced_at = ?3, released_at = ?3 WHERE branch_id = ?1 AND "
+      "from_version > ?2",
+      {branch, to, now()});
+  sql.execute(
+      "UPDATE table_heads SET to_version = NULL, replaced_at = NULL WHERE branch_id = ?1 AND from_version <= ?2 AND "
+      "to_version > ?2",
+      {branch, to});
+  sql.execute("DELETE FROM writes WHERE branch_id = ?1 AND committed_at > ?2", {branch, time});
+  sql.execute("DELETE FROM lineage WHERE branch_id = ?1 AND created_at > ?2", {branch, time});
 }
 
 void remove(Transaction& transaction, const BranchId& id) {
@@ -59,6 +94,7 @@ void remove(Transaction& transaction, const BranchId& id) {
   for (const char* attached :
        {"branch_layers", "branch_members", "namespaces", "writes", "lineage", "builds", "outlines"})
     sql.execute(std::format("DELETE FROM {} WHERE branch_id = ?1", attached), {id});
+  sql.execute("DELETE FROM branch_layers WHERE branch_id = ?1", {savepoints_of(id)});
   sql.execute("DELETE FROM branches WHERE id = ?1", {id});
 }
 
@@ -87,7 +123,8 @@ bool has_plans(Transaction& transaction, const EnvironmentId& environment) {
 
 std::vector<model::Branch> hidden_branches_of(Transaction& transaction, const BranchId& parent) {
   return Sql(transaction)
-      .all<model::Branch>("SELECT * FROM branches WHERE parent_id = ?1 AND kind IN ('run', 'past')", {parent});
+      .all<model::Branch>("SELECT * FROM branches WHERE parent_id = ?1 AND kind IN ('run', 'past', 'transaction')",
+                          {parent});
 }
 
 std::vector<model::Branch> expired_branches(Transaction& transaction) {

@@ -7,14 +7,17 @@
 
 namespace lochan::stores {
 
-// A run's branch comes to lie over its parent's layers. Any other lies over `main` at its `base_version`, and starts
-// with the namespaces of `main`.
+// A run's branch comes to lie over its parent's layers, and a transaction's over those at its `base_version`. Any other
+// lies over `main` at that version. All but a run's start with the namespaces beneath them.
 void insert(Transaction& transaction, const model::Branch& branch);
 void update(Transaction& transaction, const BranchId& id, const Updates<model::Branch>& updates);
 // Puts the `past` between its parent and `main`, with no heads yet.
 void insert_past(Transaction& transaction, const model::Branch& past);
 // Lays a branch with no heads over `main` at its `base_version`, and gives it the namespaces that it lacks.
 void lay_over_main(Transaction& transaction, const model::Branch& branch);
+// Keeps the heads that a transaction has at that version, so that it can go back to them. `time` is that of the pin.
+void pin_savepoint(Transaction& transaction, const BranchId& branch, model::CatalogVersion version);
+void roll_back(Transaction& transaction, const BranchId& branch, model::CatalogVersion to, Time time);
 // With all its records. Its heads must have ended.
 void remove(Transaction& transaction, const BranchId& id);
 

@@ -146,7 +146,7 @@ bool is_namespace_empty(Transaction& transaction, const model::Environment& envi
                                "UNION ALL SELECT key FROM namespaces WHERE branch_id = ?1 "
                                "AND substr(key, 1, length(?3)) = ?3 LIMIT 1",
                                tables_view(environment)),
-                   {environment.visible_branch(), key, key + '.'});
+                   {environment.namespace_branch(), key, key + '.'});
 }
 
 }  // namespace lochan::stores

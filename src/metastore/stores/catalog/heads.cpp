@@ -115,8 +115,9 @@ std::optional<model::Table> find_table(Transaction& transaction, const model::Ca
           "AND t.id = h.table_id AND h.from_version <= least(l.version, ?3) "
           "AND (h.to_version IS NULL OR h.to_version > least(l.version, ?3)) "
           "AND NOT EXISTS (SELECT 1 FROM branch_layers AS u CROSS JOIN table_heads AS x WHERE u.branch_id = ?1 "
-          "AND u.depth < l.depth AND x.table_id = h.table_id AND x.branch_id = u.layer_id AND x.from_version <= ?3 "
-          "AND (x.to_version IS NULL OR x.to_version > ?3)) ORDER BY l.depth LIMIT 1",
+          "AND u.depth < l.depth AND x.table_id = h.table_id AND x.branch_id = u.layer_id "
+          "AND x.from_version <= least(u.version, ?3) "
+          "AND (x.to_version IS NULL OR x.to_version > least(u.version, ?3))) ORDER BY l.depth LIMIT 1",
           {view.branch, to_lower(dotted_name), view.version});
 }
 

@@ -1,0 +1,1 @@
+lochan_library(dialect USES base model protocol LINKS crypto utf8proc)

@@ -1,0 +1,110 @@
+"""Where PostgreSQL answers, the port gives the same answer or an error."""
+
+import os
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+
+from outside.postgres_answers import Verdict, answer_of, in_c_collation, judge
+from outside.random_sql import ZONES, RandomSql, read_signatures, table_statements
+
+EVERYDAY = r"""
+7 / 2, -7 % 3, 7 / 2.0, 2 ^ 10, 16777217::float, '0.00049'::numeric, 2.5::int, 2.5::float8::int, 1e3, 0x1F, 1_000
+'north-east' ~ 'east', 'a_b' LIKE 'a\_b', 'North' ~* '^n', initcap('north-east'), 'a' || 1 || NULL, E'a\tb', U&'\00e9'
+round(avg(price)::numeric, 4), avg(id), sum(id), sum(price * 3), sum(c_float4 * c_float4), max(price / 7) FROM samples
+id FROM samples ORDER BY c_int4 DESC, id
+c_timestamptz::date, count(*) FROM samples GROUP BY 1 ORDER BY 1
+date_trunc('day', c_timestamptz), to_char(c_timestamptz, 'Dy DD Mon HH24:MI'), extract(dow FROM c_date) FROM samples ORDER BY id
+to_date('05.05.2031', 'DD.MM.YYYY'), to_timestamp('2031-05-05 14', 'YYYY-MM-DD HH24'), date '2031-05-05' + interval '1 day'
+date_bin('15 minutes', timestamp '2031-05-05 14:44', '2001-01-01'), sum(id * interval '7 hours') FROM samples
+json_build_object('n', count(*), 'ids', array_agg(id ORDER BY id)), jsonb_agg(c_text ORDER BY id) FROM samples
+row_to_json(s) FROM (SELECT id, price, c_date FROM samples ORDER BY id) AS s
+id FROM samples WHERE c_timestamptz IN (SELECT c_timestamp + interval '5 hours' FROM samples UNION SELECT date '2023-12-31' + time '19:00') ORDER BY 1
+id FROM samples WHERE price / 1 IN (SELECT price FROM samples WHERE id < 4) OR price / 3 > ALL (SELECT price / 4 FROM samples) ORDER BY 1
+regr_sxx(id, part), regr_syy(id, part), var_pop(price), var_samp(price), array_agg(DISTINCT part), json_agg(DISTINCT c_int4) FROM samples
+x, to_json(t.*) FROM (VALUES (-1), (0.50), ('NaN')) AS t (x)
+count(DISTINCT x) FROM (VALUES (1.0), (1.00), (2 / 2.0)) AS t (x)
+* FROM generate_series(date '2024-03-09', '2024-03-12', '1 day')
+* FROM (WITH RECURSIVE t (n) AS (SELECT 100.0 UNION ALL SELECT n * 1.05 FROM t WHERE n < 120) SELECT n FROM t) AS growth
+"""
+
+
+@pytest.fixture
+def theirs(postgres, port):
+    with in_c_collation(postgres) as opened:
+        for statement in table_statements():
+            opened.execute(statement)
+            port.execute(statement)
+        yield opened
+
+
+def set_zone(zone, *connections):
+    for connection in connections:
+        connection.execute(f"SET TIME ZONE '{zone}'")
+
+
+def test_everyday_queries(port, theirs):
+    for zone in ZONES[:2]:
+        set_zone(zone, port, theirs)
+        for query in (f"SELECT {line}" for line in EVERYDAY.strip().splitlines()):
+            answers = answer_of(port, query), answer_of(theirs, query)
+            assert judge(query, *answers) == Verdict.SAME, (query, *answers)
+
+
+def test_random_queries(port, theirs):
+    maker = RandomSql(read_signatures(theirs), int(os.environ.get("LOCHAN_SQL_SEED", "1")))
+    wanted = int(os.environ.get("LOCHAN_SQL_QUERIES", "2500"))
+    tally = Counter()
+    differences = []
+    while tally.total() < wanted:
+        if maker.rng.random() < 0.02:
+            set_zone(maker.rng.choice(ZONES), port, theirs)
+        query = maker.query()
+        if isinstance(expected := answer_of(theirs, query), str):
+            continue
+        answer = answer_of(port, query)
+        tally[verdict := judge(query, answer, expected)] += 1
+        if verdict == Verdict.DIFFERENT or (verdict == Verdict.REFUSED and answer.startswith("XX")):
+            differences.append((query, port.info.parameter_status("TimeZone"), answer, expected))
+    print(tally, *differences, sep="\n")
+    assert not differences
+    assert tally[Verdict.REFUSED] < 0.02 * wanted
+
+
+@pytest.mark.usefixtures("theirs")
+def test_our_own_sql_still_works(port):
+    query = """SELECT part, list_sum(list(id)), [n + 1 FOR n IN [1]], {'a': 1}, list_transform([1], x -> x * 2)
+        FROM samples WHERE part = 0 GROUP BY ALL"""
+    assert port.execute(query).fetchall() == [(0, 30, [2], {"a": 1}, [2])]
+    assert port.execute("SELECT * EXCLUDE (b) FROM (SELECT 1 a, 2 b) QUALIFY row_number() OVER () = 1").fetchall() == [
+        (1,)
+    ]
+    assert port.execute("SELECT count(*) FROM samples AT (TIMESTAMP => now())").fetchone() == (14,)
+
+
+def test_parameters_take_their_types_as_in_postgres(port):
+    port.execute("CREATE SCHEMA shop; SET search_path = missing, shop, public")
+    port.execute("CREATE TABLE prices (id bigint, amount numeric(5,2))")
+    for statement, types, values, rows in [
+        (b"INSERT INTO prices VALUES ($1, $2)", [20, 1700], [b"7", b"4.99"], 0),
+        (b"SELECT id FROM shop.prices WHERE amount > $1", [1700], [b"4.985"], 1),
+        (b"SELECT $2 FROM prices WHERE id = ANY($1) LIMIT $3", [1016, 25, 20], [b"{7,8}", b"x", b"5"], 1),
+        (b"UPDATE prices SET amount = amount + $2 WHERE id IN ($1, 3)", [20, 1700], [b"7", b"0.005"], 0),
+    ]:
+        port.pgconn.prepare(b"", statement)
+        described = port.pgconn.describe_prepared(b"")
+        assert [described.param_type(place) for place in range(described.nparams)] == types
+        result = port.pgconn.exec_prepared(b"", values)
+        assert (result.error_message, result.ntuples) == (b"", rows)
+    assert port.execute("SELECT amount FROM prices").fetchall() == [(Decimal("5.00"),)]
+
+
+def test_a_kept_result_is_not_given_in_another_zone(port):
+    port.execute(
+        "CREATE TABLE t AS SELECT timestamptz '2031-05-05 01:00Z' AS at, n FROM generate_series(1, 600000) AS n"
+    )
+    query = "SELECT at::date::text, avg(n), sum(n), max(n / 3.0) > 0 FROM t GROUP BY 1"
+    for zone, day in [("UTC", "2031-05-05"), ("America/New_York", "2031-05-04")] * 2:
+        set_zone(zone, port)
+        assert port.execute(query).fetchall() == [(day, Decimal("300000.5"), 180000300000, True)]
