@@ -15,11 +15,12 @@ from bench.postgres_clients import FETCH, FETCHED_ROWS, SETTINGS
 from harness import Instance, databases
 
 ROUNDS, SMALL_ROUNDS = 7, 2000
-TOTALS = "SELECT count(*), sum(l_orderkey), sum(l_extendedprice::numeric(15,2)), max(l_shipdate), sum(length(l_comment)) FROM {}"
+TOTALS = """SELECT count(*), sum(l_orderkey), sum(l_extendedprice::numeric(15,2)), max(l_shipdate),
+    sum(length(l_comment)) FROM {}"""
 SMALL_QUERIES = {
     "`select 42`": "SELECT 42",
-    "A filter and totals of 1,000 rows": "SELECT l_shipmode, count(*), sum(l_extendedprice * (1 - l_discount)) FROM few_lines "
-    "WHERE l_shipdate >= DATE '1995-01-01' AND l_comment LIKE '%the%' GROUP BY 1 ORDER BY 1",
+    "A filter and totals of 1,000 rows": "SELECT l_shipmode, count(*), sum(l_extendedprice * (1 - l_discount)) "
+    "FROM few_lines WHERE l_shipdate >= DATE '1995-01-01' AND l_comment LIKE '%the%' GROUP BY 1 ORDER BY 1",
 }
 
 

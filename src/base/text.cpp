@@ -85,6 +85,9 @@ std::optional<double> parse_real(std::string_view text) { return parse_number<do
 
 bool is_utf8(std::string_view text) {
   const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  // The library takes twenty times as long, and most text is ASCII.
+  if (std::ranges::fold_left(text, 0U, [](unsigned bits, unsigned char byte) { return bits | byte; }) < 0x80)
+    return true;
   return utf8proc_decompose(bytes, std::ssize(text), nullptr, 0, utf8proc_option_t{}) >= 0;
 }
 

@@ -123,12 +123,12 @@ const FunctionFacts* Writer::facts_of(const Node& call) const {
 
 void Writer::write_call(const Node& call) {
   if (call.value == "make_interval") return write(with_interval_arguments_placed(call));
-  if (const FunctionFacts* facts = facts_of(call)) {
+  if (const Node aggregate = aggregate_of(call)) {
+    write(aggregate);
+  } else if (const FunctionFacts* facts = facts_of(call)) {
     out_ += facts->returns_set ? "unnest(" : "";
     write_operation(call.value, call.parts[arguments_part].parts, facts->reads_catalog);
     out_ += facts->returns_set ? ")" : "";
-  } else if (const Node aggregate = aggregate_of(call)) {
-    write(aggregate);
   } else {
     write_engine_call(call);
   }

@@ -42,22 +42,28 @@ CopyWriter::CopyWriter(model::CopyFormat format) : format_(std::move(format)) {
   for (const unsigned char c : special + format_.delimiter) is_special_[c] = true;
 }
 
-void CopyWriter::append(std::string& out, std::string_view value, bool is_always_quoted, bool is_alone) const {
+bool CopyWriter::leaves_numbers() const {
+  const auto is_special = [&](unsigned char c) { return is_special_[c]; };
+  return (format_.kind == CopyKind::text || format_.null.empty()) &&
+         std::ranges::none_of(std::string_view("0123456789+-.: eNaInfityBC"), is_special);
+}
+
+std::string_view CopyWriter::field(std::string& buffer, std::string_view value, bool is_always_quoted,
+                                   bool is_alone) const {
   const auto is_special = [&](unsigned char c) { return is_special_[c]; };
   const bool is_csv = format_.kind == CopyKind::csv;
   if (std::ranges::none_of(value, is_special) &&
-      !(is_csv && (is_always_quoted || value == format_.null || (is_alone && value == "\\.")))) {
-    out += value;
-    return;
-  }
-  if (is_csv) out += format_.quote;
+      !(is_csv && (is_always_quoted || value == format_.null || (is_alone && value == "\\."))))
+    return value;
+  buffer = is_csv ? format_.quote : "";
   for (const char c : value) {
     if (is_csv ? c == format_.quote[0] || c == format_.escape[0] : is_special(c))
-      out += is_csv ? format_.escape[0] : '\\';
+      buffer += is_csv ? format_.escape[0] : '\\';
     const std::size_t place = is_csv ? std::string_view::npos : control_characters.find(c);
-    out += place == std::string_view::npos ? c : control_letters[place];
+    buffer += place == std::string_view::npos ? c : control_letters[place];
   }
-  if (is_csv) out += format_.quote;
+  if (is_csv) buffer += format_.quote;
+  return buffer;
 }
 
 CopyReader::CopyReader(model::CopyFormat format, std::vector<std::string> columns)
@@ -124,10 +130,10 @@ bool CopyReader::read(std::string_view& rest, List<std::string_view>& fields) {
   } else if (format_.kind == CopyKind::csv) {
     // An older psql sends this to end a script's rows.
     if (columns_.size() > 1 && rest == "\\.\n") return false;
-    split_csv(rest, fields);
+    if (!split_plain(rest, fields)) split_csv(rest, fields);
   } else if (rest.starts_with("\\.")) {
     return false;
-  } else {
+  } else if (!split_plain(rest, fields)) {
     split_text(rest, fields);
   }
   if (fields.size() < columns_.size())
@@ -140,10 +146,11 @@ std::string_view CopyReader::unescaped(std::string_view raw, std::size_t place) 
   std::string& text = buffers_[std::min(place, columns_.size())];
   text.clear();
   for (const char* at = raw.begin(); at != raw.end();) {
-    if (*at != '\\' || ++at == raw.end()) {
-      if (at != raw.end()) text += *at++;
+    if (const char c = *at++; c != '\\') {
+      text += c;
       continue;
     }
+    if (at == raw.end()) break;
     unsigned code = 0;
     const char* digits = *at == 'x' ? at + 1 : at;
     const auto [end, error] = std::from_chars(digits, std::min(at + 3, raw.end()), code, *at == 'x' ? 16 : 8);
@@ -154,6 +161,24 @@ std::string_view CopyReader::unescaped(std::string_view raw, std::size_t place) 
     at = error == std::errc() ? end : at + 1;
   }
   return receive_text(text);
+}
+
+bool CopyReader::split_plain(std::string_view& rest, List<std::string_view>& fields) const {
+  const std::size_t end = rest.find('\n');
+  std::string_view line = rest.substr(0, end);
+  const char special = format_.kind == CopyKind::csv ? format_.quote[0] : '\\';
+  if (end == std::string_view::npos || !format_.never_null.empty() || line.contains(special) || line.contains('\r'))
+    return false;
+  rest.remove_prefix(end + 1);
+  for (std::size_t size = 0; size != std::string_view::npos; line.remove_prefix(size + 1)) {
+    const std::string_view field = line.substr(0, size = line.find(format_.delimiter[0]));
+    if (field != format_.null) {
+      fields.emplace_back(field);
+    } else {
+      fields.emplace_back();
+    }
+  }
+  return true;
 }
 
 void CopyReader::split_text(std::string_view& rest, List<std::string_view>& fields) {

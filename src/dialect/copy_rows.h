@@ -14,8 +14,11 @@ std::vector<bool> columns_among(std::span<const std::string> columns, std::span<
 class CopyWriter {
  public:
   explicit CopyWriter(model::CopyFormat format);
-  // For text and CSV. `is_alone` says that the row has no other field.
-  void append(std::string& out, std::string_view value, bool is_always_quoted, bool is_alone) const;
+  // For text and CSV. Returns the value, or `buffer` if it needs escapes. `is_alone` says that the row has no other
+  // field.
+  std::string_view field(std::string& buffer, std::string_view value, bool is_always_quoted, bool is_alone) const;
+  // Whether every number, date and time is its own field.
+  [[nodiscard]] bool leaves_numbers() const;
 
  private:
   model::CopyFormat format_;
@@ -34,6 +37,8 @@ class CopyReader {
   bool read(std::string_view& rest, List<std::string_view>& fields);
 
  private:
+  // False, with nothing taken, for a line that has quotes or escapes.
+  bool split_plain(std::string_view& rest, List<std::string_view>& fields) const;
   void split_text(std::string_view& rest, List<std::string_view>& fields);
   void split_csv(std::string_view& rest, List<std::string_view>& fields);
   std::string_view unescaped(std::string_view raw, std::size_t place);

@@ -13,6 +13,7 @@ namespace {
 constexpr const char* no_name = "?column?";
 
 // The SELECT or VALUES that names a query's columns.
+const Node& first_branch(Node&&) = delete;
 const Node& first_branch(const Node& query) {
   if (query.kind == Node::Kind::query ||
       (query.kind == Node::Kind::sequence && query.parts.size() == 3 && query.parts[0].is("(")))
@@ -24,10 +25,6 @@ bool has_star(const Node& node) {
   if (node.kind == Node::Kind::dotted) return node.value == "*";
   if (node.kind == Node::Kind::query || (node.kind == Node::Kind::call && node.value == "count")) return false;
   return node.is("unnest(") || std::ranges::any_of(node.parts, has_star);
-}
-
-std::string name_of_item(const Node& item) {
-  return item.value.empty() ? column_name_of(item.parts.front()) : item.value;
 }
 
 // Whether a table in these clauses goes by that name.
@@ -66,6 +63,10 @@ std::pair<std::string, int> weighed_name(const Node& node) {
 }  // namespace
 
 std::string column_name_of(const Node& expression) { return weighed_name(expression).first; }
+
+std::string name_of_item(const Node& item) {
+  return item.value.empty() ? column_name_of(item.parts.front()) : item.value;
+}
 
 // One with no type is a bare text, which takes the type of what it meets.
 std::string parameter_sql(const std::string& number, const model::PostgresClient& client) {

@@ -52,5 +52,6 @@ class Writer {
 std::string parameter_sql(const std::string& number, const model::PostgresClient& client);
 // As PostgreSQL names a column that has no alias.
 std::string column_name_of(const Node& expression);
+std::string name_of_item(const Node& item);
 
 }  // namespace lochan::dialect

@@ -29,7 +29,7 @@ def test_schemas_views_and_tables_come_and_go(lochan):
         "DROP TABLE shop.none": "no table",
         "DROP SCHEMA shop": "not empty",
     }.items():
-        assert cause in lochan.run("sql", statement, code=1).stderr
+        assert cause in lochan.run("sql", statement, code=9).stderr
     lochan.run("sql", "DROP TABLE shop.t")
     lochan.run("table", "undrop", "shop.t")
     assert lochan.value("FROM gold.w") == 3.5
@@ -42,7 +42,7 @@ def test_a_cascade_takes_the_right_to_drop_all_of_it(lochan, team):
     lochan.write("gold.v", "FROM bronze.t", "view")
     person = team.person("SUBMIT_QUERY", "READ_TABLE")
     team.grant(person, "DROP_TABLE", "bronze")
-    assert "DROP_TABLE" in person.cli.run("sql", "DROP TABLE bronze.t CASCADE", code=1).stderr
+    assert "DROP_TABLE" in person.cli.run("sql", "DROP TABLE bronze.t CASCADE", code=9).stderr
     assert names(lochan) == ["bronze.t", "gold.v"]
     lochan.run("env", "protect", lochan.environment)
-    assert "protected" in lochan.run("sql", "DROP VIEW gold.v", code=1).stderr
+    assert "protected" in lochan.run("sql", "DROP VIEW gold.v", code=9).stderr

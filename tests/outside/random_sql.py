@@ -3,6 +3,11 @@
 import random
 from collections import defaultdict
 
+
+def words(text):
+    return text.split()
+
+
 TEXTS = ["", " ", "a", "abc", "ABC", "north-east", "a_b", "a%b", " pad ", "it''s", "a,b,,c", "Straße", "éÉ ñ", "日本語"]
 TEXTS += ["12", "-3.50", "hello wORLD x1y", "a\\b", "two\nlines", "aXbXc", "true", "2031-05-05"]
 VALUES = {
@@ -10,22 +15,7 @@ VALUES = {
     "int2": ["0", "1", "-1", "7", "12", "-32768", "32767"],
     "int4": ["0", "1", "2", "3", "-1", "-2", "5", "7", "10", "-7", "100", "2024"],
     "int8": ["0", "1", "-3", "42", "16777217", "2147483648", "9007199254740993", "-9223372036854775807"],
-    "numeric": [
-        "0",
-        "1",
-        "2.5",
-        "-2.5",
-        "0.5",
-        "3.5",
-        "4.985",
-        "0.00049",
-        "100.00",
-        "-0.001",
-        "12345.6789",
-        "1e3",
-        "99999999999999999999.99",
-        "NaN",
-    ],
+    "numeric": words("0 1 2.5 -2.5 0.5 3.5 4.985 0.00049 100.00 -0.001 12345.6789 1e3 99999999999999999999.99 NaN"),
     "float4": ["0", "1.5", "-2.5", "0.1", "16777216", "1e10", "NaN", "Infinity"],
     "float8": ["0", "-0", "1", "0.5", "2.5", "-3.5", "0.1", "1e-7", "123456.789", "1e15", "1e100", "NaN", "-Infinity"],
     "text": TEXTS,
@@ -73,23 +63,7 @@ VALUES = {
     "date[]": ["{2024-02-29,1999-12-31}"],
 }
 STORED = {
-    **{
-        name: name
-        for name in [
-            "bool",
-            "int4",
-            "int8",
-            "float4",
-            "float8",
-            "text",
-            "bytea",
-            "date",
-            "time",
-            "timestamp",
-            "timestamptz",
-            "uuid",
-        ]
-    },
+    **{name: name for name in words("bool int4 int8 float4 float8 text bytea date time timestamp timestamptz uuid")},
     "numeric": "numeric(28,5)",
     "int4[]": "int4[]",
     "text[]": "text[]",
@@ -98,21 +72,9 @@ ROWS = 14
 NUMBERS = ["int2", "int4", "int8", "numeric", "float4", "float8"]
 SORTED = [name for name in VALUES if name != "json"]
 ZONES = ["UTC", "America/New_York", "Asia/Kolkata", "Australia/Lord_Howe", "Europe/Dublin"]
-UNITS = [
-    "microseconds",
-    "milliseconds",
-    "second",
-    "minute",
-    "hour",
-    "day",
-    "week",
-    "month",
-    "quarter",
-    "year",
-    "decade",
-    "century",
-    "millennium",
-]
+UNITS = words("""
+    microseconds milliseconds second minute hour day week month quarter year decade century millennium
+""")
 FIELDS = [*UNITS, "dow", "doy", "epoch", "isodow", "isoyear", "julian", "timezone", "timezone_hour"]
 REGEXES = [r"east", r"^a", r"(a)(b)?", r"\w+", r"[[:upper:]]", r"a|ab|abc", r"\s*,\s*", r"(?i)B", r"\d+?", r".$", r"x*"]
 REGEXES += [r"\mw", r"(.)\1", r"[^a-c]{2,}", r"a(?=b)", r"(\w)(\W|$)"]
@@ -152,252 +114,35 @@ HINTS = {
     ("to_number", 1): ["999", "S9,999.9", "99D99S"],
 }
 # The chapters on numbers, text, patterns, formatting, dates, arrays and JSON.
-FUNCTIONS = [
-    "abs",
-    "cbrt",
-    "ceil",
-    "ceiling",
-    "degrees",
-    "div",
-    "erf",
-    "erfc",
-    "exp",
-    "factorial",
-    "floor",
-    "gamma",
-    "gcd",
-    "lcm",
-    "lgamma",
-    "ln",
-    "log",
-    "log10",
-    "min_scale",
-    "mod",
-    "pi",
-    "power",
-    "radians",
-    "round",
-    "scale",
-    "sign",
-    "sqrt",
-    "trim_scale",
-    "trunc",
-    "width_bucket",
-    "acos",
-    "acosd",
-    "asin",
-    "asind",
-    "atan",
-    "atand",
-    "atan2",
-    "atan2d",
-    "cos",
-    "cosd",
-    "cot",
-    "cotd",
-    "sin",
-    "sind",
-    "tan",
-    "tand",
-    "sinh",
-    "cosh",
-    "tanh",
-    "asinh",
-    "acosh",
-    "atanh",
-    "ascii",
-    "bit_length",
-    "btrim",
-    "char_length",
-    "chr",
-    "initcap",
-    "left",
-    "length",
-    "lower",
-    "lpad",
-    "ltrim",
-    "md5",
-    "octet_length",
-    "quote_ident",
-    "quote_literal",
-    "quote_nullable",
-    "repeat",
-    "replace",
-    "reverse",
-    "right",
-    "rpad",
-    "rtrim",
-    "split_part",
-    "starts_with",
-    "string_to_array",
-    "strpos",
-    "substr",
-    "substring",
-    "to_hex",
-    "to_bin",
-    "to_oct",
-    "translate",
-    "upper",
-    "casefold",
-    "encode",
-    "decode",
-    "convert_from",
-    "convert_to",
-    "sha256",
-    "sha512",
-    "get_byte",
-    "set_byte",
-    "crc32",
-    "regexp_count",
-    "regexp_instr",
-    "regexp_like",
-    "regexp_match",
-    "regexp_replace",
-    "regexp_split_to_array",
-    "regexp_substr",
-    "to_char",
-    "to_date",
-    "to_number",
-    "to_timestamp",
-    "age",
-    "date_add",
-    "date_bin",
-    "date_part",
-    "date_subtract",
-    "date_trunc",
-    "isfinite",
-    "justify_days",
-    "justify_hours",
-    "justify_interval",
-    "make_date",
-    "make_interval",
-    "make_time",
-    "make_timestamp",
-    "make_timestamptz",
-    "timezone",
-    "array_append",
-    "array_cat",
-    "array_dims",
-    "array_length",
-    "array_lower",
-    "array_ndims",
-    "array_position",
-    "array_positions",
-    "array_prepend",
-    "array_remove",
-    "array_replace",
-    "array_reverse",
-    "array_sort",
-    "array_to_string",
-    "array_upper",
-    "cardinality",
-    "trim_array",
-    "to_json",
-    "to_jsonb",
-    "array_to_json",
-    "json_array_length",
-    "jsonb_array_length",
-    "json_typeof",
-    "jsonb_typeof",
-    "json_strip_nulls",
-    "jsonb_strip_nulls",
-    "jsonb_set",
-    "jsonb_insert",
-    "jsonb_pretty",
-    "json_object",
-    "jsonb_object",
-]
-SET_FUNCTIONS = [
-    "generate_series",
-    "generate_subscripts",
-    "unnest",
-    "regexp_matches",
-    "regexp_split_to_table",
-    "string_to_table",
-    "json_array_elements",
-    "jsonb_array_elements",
-    "json_array_elements_text",
-    "jsonb_array_elements_text",
-    "json_object_keys",
-    "jsonb_object_keys",
-]
-AGGREGATES = [
-    "count",
-    "sum",
-    "avg",
-    "min",
-    "max",
-    "bool_and",
-    "bool_or",
-    "every",
-    "bit_and",
-    "bit_or",
-    "bit_xor",
-    "stddev",
-    "stddev_pop",
-    "stddev_samp",
-    "variance",
-    "var_pop",
-    "var_samp",
-    "corr",
-    "covar_pop",
-    "covar_samp",
-    "regr_slope",
-    "regr_intercept",
-    "regr_count",
-    "regr_r2",
-    "regr_avgx",
-    "regr_sxy",
-    "array_agg",
-    "string_agg",
-    "json_agg",
-    "jsonb_agg",
-    "json_object_agg",
-    "jsonb_object_agg",
-]
-OPERATORS = [
-    "+",
-    "-",
-    "*",
-    "/",
-    "%",
-    "^",
-    "|/",
-    "||/",
-    "@",
-    "&",
-    "|",
-    "#",
-    "~",
-    "<<",
-    ">>",
-    "||",
-    "=",
-    "<>",
-    "<",
-    "<=",
-    ">",
-    ">=",
-    "~*",
-    "!~",
-    "!~*",
-    "~~",
-    "~~*",
-    "!~~",
-    "!~~*",
-    "^@",
-    "@>",
-    "<@",
-    "&&",
-    "->",
-    "->>",
-    "#>",
-    "#>>",
-    "?",
-    "?|",
-    "?&",
-    "#-",
-]
+FUNCTIONS = words("""
+    abs cbrt ceil ceiling degrees div erf erfc exp factorial floor gamma gcd lcm lgamma ln log log10 min_scale mod
+    pi power radians round scale sign sqrt trim_scale trunc width_bucket acos acosd asin asind atan atand atan2
+    atan2d cos cosd cot cotd sin sind tan tand sinh cosh tanh asinh acosh atanh ascii bit_length btrim char_length
+    chr initcap left length lower lpad ltrim md5 octet_length quote_ident quote_literal quote_nullable repeat
+    replace reverse right rpad rtrim split_part starts_with string_to_array strpos substr substring to_hex to_bin
+    to_oct translate upper casefold encode decode convert_from convert_to sha256 sha512 get_byte set_byte crc32
+    regexp_count regexp_instr regexp_like regexp_match regexp_replace regexp_split_to_array regexp_substr to_char
+    to_date to_number to_timestamp age date_add date_bin date_part date_subtract date_trunc isfinite justify_days
+    justify_hours justify_interval make_date make_interval make_time make_timestamp make_timestamptz timezone
+    array_append array_cat array_dims array_length array_lower array_ndims array_position array_positions
+    array_prepend array_remove array_replace array_reverse array_sort array_to_string array_upper cardinality
+    trim_array to_json to_jsonb array_to_json json_array_length jsonb_array_length json_typeof jsonb_typeof
+    json_strip_nulls jsonb_strip_nulls jsonb_set jsonb_insert jsonb_pretty json_object jsonb_object
+""")
+SET_FUNCTIONS = words("""
+    generate_series generate_subscripts unnest regexp_matches regexp_split_to_table string_to_table
+    json_array_elements jsonb_array_elements json_array_elements_text jsonb_array_elements_text json_object_keys
+    jsonb_object_keys
+""")
+AGGREGATES = words("""
+    count sum avg min max bool_and bool_or every bit_and bit_or bit_xor stddev stddev_pop stddev_samp variance
+    var_pop var_samp corr covar_pop covar_samp regr_slope regr_intercept regr_count regr_r2 regr_avgx regr_sxy
+    array_agg string_agg json_agg jsonb_agg json_object_agg jsonb_object_agg
+""")
+OPERATORS = words("""
+    + - * / % ^ |/ ||/ @ & | # ~ << >> || = <> < <= > >= ~* !~ !~* ~~ ~~* !~~ !~~* ^@ @> <@ && -> ->> #> #>> ? ?| ?&
+    #-
+""")
 # Large arguments only make these slow.
 SMALL = {"repeat", "lpad", "rpad", "factorial", "generate_series", "power", "^", "exp", "round", "trunc"}
 SIGNATURES = """
@@ -405,7 +150,8 @@ SELECT proname, CASE WHEN prokind = 'a' THEN 'aggregate' WHEN proretset THEN 'se
        proargtypes::oid[], pronargdefaults
 FROM pg_proc WHERE proname = ANY(%s) AND provariadic = 0 AND (proname, pronargs) <> ('age', 1)
 UNION ALL
-SELECT oprname, 'operator', oprresult, array_remove(ARRAY[oprleft, oprright], 0::oid), 0 FROM pg_operator WHERE oprname = ANY(%s)
+SELECT oprname, 'operator', oprresult, array_remove(ARRAY[oprleft, oprright], 0::oid), 0
+FROM pg_operator WHERE oprname = ANY(%s)
 ORDER BY 1, 2, 3, 4"""
 
 
@@ -546,7 +292,8 @@ class RandomSql:
         own = {
             "bool": [
                 lambda: (
-                    f"({of(other)} {self.pick('', 'NOT')} BETWEEN {self.pick('', 'SYMMETRIC')} {of(other)} AND {of(other)})"
+                    f"({of(other)} {self.pick('', 'NOT')} BETWEEN {self.pick('', 'SYMMETRIC')} "
+                    f"{of(other)} AND {of(other)})"
                 ),
                 lambda: (
                     f"({of(other)} {self.pick('', 'NOT')} IN ({of(other)}, {of(self.rng.choice(family_of(other)))}))"
@@ -556,7 +303,8 @@ class RandomSql:
                 ),
                 lambda: f"({of(other)} IS {self.pick('', 'NOT')} NULL)",
                 lambda: (
-                    f"({self.pick('', 'NOT')} {of()} {self.pick('AND', 'OR')} {of()} IS NOT {self.pick('TRUE', 'FALSE', 'UNKNOWN')})"
+                    f"({self.pick('', 'NOT')} {of()} {self.pick('AND', 'OR')} {of()} "
+                    f"IS NOT {self.pick('TRUE', 'FALSE', 'UNKNOWN')})"
                 ),
                 lambda: f"({of('int4')} {self.pick('= ANY', '<> ALL', '< ANY')} ({of('int4[]')}))",
                 lambda: f"({of('text')} SIMILAR TO '{self.pick('%(a|b)%', '_b?c*', '[a-z]+-%')}')",
@@ -604,7 +352,8 @@ class RandomSql:
         total = self.pick(
             *(self.total() for _ in range(4)),
             f"{self.total()} FILTER (WHERE {self.expression('bool', 1)})",
-            f"cardinality(array_agg(DISTINCT {self.expression(self.pick(*NUMBERS), 1)})), string_agg(DISTINCT {self.expression('text', 1)}, ',')",
+            f"cardinality(array_agg(DISTINCT {self.expression(self.pick(*NUMBERS), 1)})), "
+            f"string_agg(DISTINCT {self.expression('text', 1)}, ',')",
             f"count(DISTINCT {self.expression(kind, 1)})",
             f"percentile_{self.pick('cont', 'disc')}({self.pick(0, 0.25, 0.5, 0.9)}) {ordered}",
         )
@@ -612,7 +361,8 @@ class RandomSql:
         # Two aggregates over the same values must not be taken for one.
         if total.startswith(("var", "stddev")):
             total += f", {self.pick('var_pop', 'stddev_samp')}{total[total.index('(') :]}"
-        return f"SELECT part, {total} FROM samples GROUP BY {groups} ORDER BY 1 DESC{', c_bool' if 'bool' in groups else ''}"
+        order = "1 DESC, c_bool" if "bool" in groups else "1 DESC"
+        return f"SELECT part, {total} FROM samples GROUP BY {groups} ORDER BY {order}"
 
     def window(self):
         value = self.expression(self.kind(), 1)
@@ -628,7 +378,8 @@ class RandomSql:
         frame = self.pick(
             "", "ROWS 2 PRECEDING", "ROWS BETWEEN 1 FOLLOWING AND 3 FOLLOWING", "GROUPS 1 PRECEDING EXCLUDE CURRENT ROW"
         )
-        return f"SELECT {ranking} OVER (ORDER BY {order}), {call} OVER (PARTITION BY part ORDER BY {order}, id {frame}) FROM samples ORDER BY id"
+        window = f"PARTITION BY part ORDER BY {order}, id {frame}"
+        return f"SELECT {ranking} OVER (ORDER BY {order}), {call} OVER ({window}) FROM samples ORDER BY id"
 
     def set_of_rows(self):
         while not (made := self.call("set", self.kind(), 1)):
@@ -650,12 +401,16 @@ class RandomSql:
             f"SELECT id FROM samples ORDER BY {first} {self.pick('', 'DESC')}, id LIMIT 9 OFFSET 1",
             f"SELECT count(*) FROM ({combined}) AS both_sides",
             f"SELECT id, {mixed[0]} FROM samples UNION ALL SELECT -1 - id, {mixed[1]} FROM samples ORDER BY 1",
-            f"SELECT v FROM (VALUES (1, {self.literal(kind)}), (2, {self.literal(self.rng.choice(family_of(kind)))})) AS t (n, v) ORDER BY n",
-            f"SELECT v FROM samples, LATERAL (VALUES (1, price / 4), (2, c_numeric), (3, {self.literal('numeric')})) AS t (n, v) ORDER BY id, n",
+            f"SELECT v FROM (VALUES (1, {self.literal(kind)}), "
+            f"(2, {self.literal(self.rng.choice(family_of(kind)))})) AS t (n, v) ORDER BY n",
+            f"SELECT v FROM samples, LATERAL (VALUES (1, price / 4), (2, c_numeric), "
+            f"(3, {self.literal('numeric')})) AS t (n, v) ORDER BY id, n",
             f"SELECT min(id), count(*) FROM samples GROUP BY {first} ORDER BY 1",
-            f"SELECT id FROM samples WHERE {first} {self.pick('IN', 'NOT IN', '> ALL')} (SELECT {second} FROM samples WHERE id < 5) ORDER BY id",
+            f"SELECT id FROM samples WHERE {first} {self.pick('IN', 'NOT IN', '> ALL')} "
+            f"(SELECT {second} FROM samples WHERE id < 5) ORDER BY id",
             f"WITH a AS (SELECT id, {first} AS v FROM samples), b AS (SELECT id, {second} AS v FROM samples) "
-            f"SELECT a.id, b.id FROM a {self.pick('', 'LEFT', 'FULL')} JOIN b {self.pick('USING (v)', 'ON a.v = b.v')} ORDER BY 1, 2",
+            f"SELECT a.id, b.id FROM a {self.pick('', 'LEFT', 'FULL')} JOIN b "
+            f"{self.pick('USING (v)', 'ON a.v = b.v')} ORDER BY 1, 2",
             f"SELECT DISTINCT ON (part) part, {first} FROM samples ORDER BY part, id DESC",
             f"SELECT (SELECT {first} FROM samples WHERE id = o.id + 1) FROM samples AS o ORDER BY id",
         )

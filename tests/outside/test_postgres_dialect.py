@@ -10,23 +10,40 @@ from outside.postgres_answers import Verdict, answer_of, in_c_collation, judge
 from outside.random_sql import ZONES, RandomSql, read_signatures, table_statements
 
 EVERYDAY = r"""
-7 / 2, -7 % 3, 7 / 2.0, 2 ^ 10, 16777217::float, '0.00049'::numeric, 2.5::int, 2.5::float8::int, 1e3, 0x1F, 1_000
-'north-east' ~ 'east', 'a_b' LIKE 'a\_b', 'North' ~* '^n', initcap('north-east'), 'a' || 1 || NULL, E'a\tb', U&'\00e9'
-round(avg(price)::numeric, 4), avg(id), sum(id), sum(price * 3), sum(c_float4 * c_float4), max(price / 7) FROM samples
-id FROM samples ORDER BY c_int4 DESC, id
-c_timestamptz::date, count(*) FROM samples GROUP BY 1 ORDER BY 1
-date_trunc('day', c_timestamptz), to_char(c_timestamptz, 'Dy DD Mon HH24:MI'), extract(dow FROM c_date) FROM samples ORDER BY id
-to_date('05.05.2031', 'DD.MM.YYYY'), to_timestamp('2031-05-05 14', 'YYYY-MM-DD HH24'), date '2031-05-05' + interval '1 day'
-date_bin('15 minutes', timestamp '2031-05-05 14:44', '2001-01-01'), sum(id * interval '7 hours') FROM samples
-json_build_object('n', count(*), 'ids', array_agg(id ORDER BY id)), jsonb_agg(c_text ORDER BY id) FROM samples
-row_to_json(s) FROM (SELECT id, price, c_date FROM samples ORDER BY id) AS s
-id FROM samples WHERE c_timestamptz IN (SELECT c_timestamp + interval '5 hours' FROM samples UNION SELECT date '2023-12-31' + time '19:00') ORDER BY 1
-id FROM samples WHERE price / 1 IN (SELECT price FROM samples WHERE id < 4) OR price / 3 > ALL (SELECT price / 4 FROM samples) ORDER BY 1
-regr_sxx(id, part), regr_syy(id, part), var_pop(price), var_samp(price), array_agg(DISTINCT part), json_agg(DISTINCT c_int4) FROM samples
-x, to_json(t.*) FROM (VALUES (-1), (0.50), ('NaN')) AS t (x)
-count(DISTINCT x) FROM (VALUES (1.0), (1.00), (2 / 2.0)) AS t (x)
-* FROM generate_series(date '2024-03-09', '2024-03-12', '1 day')
-* FROM (WITH RECURSIVE t (n) AS (SELECT 100.0 UNION ALL SELECT n * 1.05 FROM t WHERE n < 120) SELECT n FROM t) AS growth
+SELECT 7 / 2, -7 % 3, 7 / 2.0, 2 ^ 10, 16777217::float, '0.00049'::numeric, 2.5::int, 2.5::float8::int, 1e3,
+    0x1F, 1_000;
+SELECT 'north-east' ~ 'east', 'a_b' LIKE 'a\_b', 'North' ~* '^n', initcap('north-east'), 'a' || 1 || NULL,
+    E'a\tb', U&'\00e9';
+SELECT round(avg(price)::numeric, 4), avg(id), sum(id), sum(price * 3), sum(c_float4 * c_float4), max(price / 7)
+    FROM samples;
+SELECT id FROM samples ORDER BY c_int4 DESC, id;
+SELECT c_timestamptz::date, count(*) FROM samples GROUP BY 1 ORDER BY 1;
+SELECT date_trunc('day', c_timestamptz), to_char(c_timestamptz, 'Dy DD Mon HH24:MI'), extract(dow FROM c_date)
+    FROM samples ORDER BY id;
+SELECT to_date('05.05.2031', 'DD.MM.YYYY'), to_timestamp('2031-05-05 14', 'YYYY-MM-DD HH24'), date '2031-05-05' +
+    interval '1 day';
+SELECT date_bin('15 minutes', timestamp '2031-05-05 14:44', '2001-01-01'), sum(id * interval '7 hours') FROM
+    samples;
+SELECT json_build_object('n', count(*), 'ids', array_agg(id ORDER BY id)), jsonb_agg(c_text ORDER BY id) FROM
+    samples;
+SELECT row_to_json(s) FROM (SELECT id, price, c_date FROM samples ORDER BY id) AS s;
+SELECT id FROM samples WHERE c_timestamptz IN (SELECT c_timestamp + interval '5 hours' FROM samples UNION SELECT
+    date '2023-12-31' + time '19:00') ORDER BY 1;
+SELECT id FROM samples WHERE price / 1 IN (SELECT price FROM samples WHERE id < 4) OR price / 3 > ALL (SELECT
+    price / 4 FROM samples) ORDER BY 1;
+SELECT regr_sxx(id, part), regr_syy(id, part), var_pop(price), var_samp(price), array_agg(DISTINCT part),
+    json_agg(DISTINCT c_int4) FROM samples;
+SELECT x, to_json(t.*) FROM (VALUES (-1), (0.50), ('NaN')) AS t (x);
+SELECT count(DISTINCT x) FROM (VALUES (1.0), (1.00), (2 / 2.0)) AS t (x);
+SELECT * FROM generate_series(date '2024-03-09', '2024-03-12', '1 day');
+SELECT * FROM (WITH RECURSIVE t (n) AS (SELECT 100.0 UNION ALL SELECT n * 1.05 FROM t WHERE n < 120) SELECT n
+    FROM t) AS growth;
+SELECT lower(c_text) "C_Text", count(*) FROM samples GROUP BY "C_Text" ORDER BY 1;
+SELECT -id AS "ID" FROM samples ORDER BY id;
+SELECT DISTINCT ON (id) id / 4 AS "Id" FROM samples ORDER BY id;
+SELECT count(b), count(*) FILTER (WHERE b IS NULL), count(*) FILTER (WHERE b IS NOT NULL), json_agg(b ORDER BY
+    a.id) FROM samples a LEFT JOIN (SELECT id, c_int4 FROM samples) b ON b.id = a.id + 5;
+SELECT jsonb_agg(x), json_object_agg(x, x) FROM (VALUES (1), (2)) AS v (x);
 """
 
 
@@ -47,9 +64,23 @@ def set_zone(zone, *connections):
 def test_everyday_queries(port, theirs):
     for zone in ZONES[:2]:
         set_zone(zone, port, theirs)
-        for query in (f"SELECT {line}" for line in EVERYDAY.strip().splitlines()):
+        for query in EVERYDAY.split(";")[:-1]:
             answers = answer_of(port, query), answer_of(theirs, query)
             assert judge(query, *answers) == Verdict.SAME, (query, *answers)
+
+
+@pytest.mark.usefixtures("theirs")
+def test_what_would_differ_is_refused(port):
+    set_zone("America/New_York", port)
+    for statement in (
+        "CREATE TABLE t (j jsonb)",
+        "CREATE TABLE t (c char(3))",
+        "CREATE TABLE t (at timestamp(0))",
+        "SELECT * FROM (SELECT c_date AS d FROM samples) a JOIN (SELECT c_timestamptz AS d FROM samples) b USING (d)",
+        "SELECT s FROM samples AS s",
+        "SELECT ARRAY[[1], [2]]",
+    ):
+        assert answer_of(port, statement).startswith("0A000"), statement
 
 
 def test_random_queries(port, theirs):

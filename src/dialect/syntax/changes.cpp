@@ -43,6 +43,8 @@ Node Parser::whole_statement() {
     return sequence("COMMENT ON COLUMN", std::move(table), ".", std::move(column), rest());
   }
   if (is_at("comment")) refuse("A comment on anything but a table, view or column");
+  if (is_at_any({"prepare", "execute", "grant", "revoke", "lock", "call", "do", "listen", "notify"}))
+    refuse("The statement " + to_upper(peek().value));
   if (is_at_any({"show", "drop"})) return rest();
   Node with = common_tables();
   Node change;
@@ -138,6 +140,7 @@ Node Parser::merge() {
 }
 
 Node Parser::column_definition() {
+  if (is_at("like")) refuse("LIKE in CREATE TABLE", "Use CREATE TABLE … AS SELECT * FROM … LIMIT 0.");
   Node column = sequence();
   if (is_at_name() && !is_at("exclude (")) {
     column.add(name());

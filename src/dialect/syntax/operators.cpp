@@ -120,7 +120,8 @@ Node Parser::test(Node left) {
   if (!wanted) reject();
   std::vector<Node> tests;
   for (Node& part : left.kind == Kind::row ? std::span(left.parts) : std::span(&left, 1))
-    tests.push_back(sequence(std::move(part), is_negative ? "IS NOT" : "IS", wanted));
+    tests.push_back(sequence(as_row_if_table(is_negative ? "full row" : "whole row", std::move(part)),
+                             is_negative ? "IS NOT" : "IS", wanted));
   return joined_by("AND", std::move(tests));
 }
 
@@ -204,6 +205,7 @@ Node Parser::compared(const std::string& name, Node left, Node right) {
   };
   if (name == "<>" || (name[0] != '<' && name[0] != '>')) {
     std::vector<Node> pairs;
+    pairs.reserve(left.parts.size());
     for (std::size_t place = 0; place < left.parts.size(); ++place) pairs.push_back(pair(name, place));
     return joined_by(name == "<>" ? "OR" : "AND", std::move(pairs));
   }

@@ -226,7 +226,10 @@ Node Parser::function_call(const std::string& function) {
     // Here t.* is the whole row.
     Node& only = arguments.parts.front();
     if (only.kind == Kind::dotted && only.value == "*" && only.parts.size() == 2)
-      only = sequence("struct_pack(*COLUMNS(", only.parts.front(), ".*))");
+      only = operation("whole row", sequence("struct_pack(*COLUMNS(", only.parts.front(), ".*))"));
+  }
+  if (!distinct && (function.contains("json") || function == "count")) {
+    for (Node& each : arguments.parts) each = as_row_if_table("whole row", std::move(each));
   }
   // PostgreSQL finds the distinct values by sorting them, and queries count on that.
   if (distinct && !order && function.ends_with("_agg") && !arguments.parts.empty())

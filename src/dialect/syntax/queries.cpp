@@ -1,4 +1,5 @@
 #include "dialect/errors.h"
+#include "dialect/syntax/aliases.h"
 #include "dialect/syntax/parser.h"
 
 namespace lochan::dialect {
@@ -45,6 +46,9 @@ Node Parser::query_after(Node with) {
     return sequence(std::move(verb), is_at_query() || is_at("(") ? query() : dotted_name(Kind::table));
   Node body = combination(false);
   Node order = take("order by") ? sequence("ORDER BY", ordering()) : Node();
+  if (order && body.kind == Kind::select) {
+    for (Node& key : order.parts[1].parts) settle_sort_key(key.parts[0], body.parts[1]);
+  }
   return Node::of(Kind::query, {}, std::move(with), std::move(body), sequence(std::move(order), limits()));
 }
 
@@ -114,6 +118,8 @@ Node Parser::select() {
     // With no columns, it can only serve EXISTS or a count.
     items = is_at_any({"from", "where", ")"}) ? Node::of(Kind::list, {}, Node::of(Kind::item, {}, Node("null")))
                                               : list_of(&Parser::item);
+    for (Node& key : head.parts.size() > 2 ? std::span(head.parts[2].parts[1].parts) : std::span<Node>())
+      settle_sort_key(key, items);
     if (is_at("into")) refuse("SELECT INTO", "Use CREATE TABLE … AS.");
     if (!rest.parts.front()) rest = sequence(from());
   }
@@ -124,6 +130,7 @@ Node Parser::select() {
         take("all") && (is_at_end() || is_at_any({")", "having", "window", "qualify", "order", "limit", "offset",
                                                   "union", "intersect", "except"}));
     rest.add(sequence("GROUP BY", is_for_all ? "ALL" : list_of(&Parser::grouping)));
+    settle_group_key(rest.parts.back(), items);
   }
   if (take("having")) rest.add(sequence("HAVING", expression()));
   if (take("window")) {
@@ -153,7 +160,7 @@ Node Parser::item() {
   Node value = expression();
   if (take("as")) {
     alias = peek().kind == Token::Kind::text ? primary().value : label().value;
-  } else if (is_at_name() && !(is_at("qualify") && !is_at(",", 1) && !is_at("from", 1))) {
+  } else if (is_at_name() && (!is_at("qualify") || is_at(",", 1) || is_at("from", 1))) {
     alias = name().value;
   }
   return Node::of(Kind::item, std::move(alias), std::move(value));

@@ -134,8 +134,8 @@ Node Parser::verbatim(std::size_t count) {
 
 // BETWEEN and the like repeat an operand, which may hold more of the same.
 Node Parser::copied(const Node& node) {
-  if ((copied_nodes_ += node_count(node)) > copied_nodes_max)
-    fail("The statement is too complex.", "Write a part of it into a table.");
+  copied_nodes_ += node_count(node);
+  if (copied_nodes_ > copied_nodes_max) fail("The statement is too complex.", "Write a part of it into a table.");
   return node;
 }
 

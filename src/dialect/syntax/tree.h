@@ -83,6 +83,13 @@ inline Node cast_to(std::string type, Node operand) {
   return Node::of(Node::Kind::cast, std::move(type), std::move(operand));
 }
 
+// A bare name may be a table's, and then stands for its whole row.
+inline Node as_row_if_table(const char* form, Node value) {
+  return value.kind == Node::Kind::dotted && value.parts.size() == 1 && value.value.empty()
+             ? operation(form, std::move(value))
+             : value;
+}
+
 inline Node call_of(std::string name, Node arguments) {
   return Node::of(Node::Kind::call, std::move(name), std::move(arguments), Node(), Node(), Node(), Node(), Node());
 }

@@ -133,9 +133,14 @@ Node Parser::stored_type() {
   Node type = type_name();
   if (type.kind != Kind::cast) return type;
   const Type known = *Type::named(type.value);
+  const auto size = type.parts.size() > 1 ? parse_integer(type.parts[1].value) : std::nullopt;
+  // The stored type would compare or keep values in another way.
+  if (known.base == Oid::jsonb) refuse("A jsonb column", "Make it text, and cast it to jsonb where you use it.");
+  if (known.base == Oid::bpchar && size != 1) refuse("A char column of more than one character", "Make it text.");
+  if (known.entry().category == Category::moment && size.value_or(6) < 6)
+    refuse("A column with fewer than six decimals of a second", "Leave the precision out.");
   std::string words(known.entry().name);
-  if (known.entry().category == Category::string || known.base == Oid::json || known.base == Oid::jsonb ||
-      known.base == Oid::letter)
+  if (known.entry().category == Category::string || known.base == Oid::json || known.base == Oid::letter)
     words = "varchar";
   if (known.element().is_id()) words = "bigint";
   if (known.base == Oid::numeric) {

@@ -23,7 +23,7 @@ template <typename Number>
 Number take_number(std::string_view& bytes) {
   Number number{};
   if (bytes.size() < sizeof(number)) fail_binary();
-  std::memcpy(&number, bytes.data(), sizeof(number));
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof(number));
   bytes.remove_prefix(sizeof(number));
   return std::byteswap(number);
 }

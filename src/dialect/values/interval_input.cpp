@@ -44,7 +44,8 @@ class IntervalReader {
     for (const std::string& word : words | std::views::reverse) {
       if (is_letter(word.back())) {
         if (word.ends_with("infinity")) refuse("An infinite interval");
-        if (awaits_number || !(unit = find_unit(word))) refuse_text();
+        unit = find_unit(word);
+        if (awaits_number || !unit) refuse_text();
         awaits_number = true;
         continue;
       }

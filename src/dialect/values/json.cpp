@@ -66,7 +66,8 @@ class JsonParser {
 
   char32_t code_unit() {
     std::uint16_t code = 0;
-    if (rest_.size() < 4 || std::from_chars(rest_.data(), rest_.data() + 4, code, 16).ptr != rest_.data() + 4) reject();
+    if (rest_.size() < 4 || std::from_chars(rest_.begin(), rest_.begin() + 4, code, 16).ptr != rest_.begin() + 4)
+      reject();
     rest_.remove_prefix(4);
     return code;
   }

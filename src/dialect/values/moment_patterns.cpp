@@ -44,7 +44,8 @@ std::vector<PatternPart> split_pattern(std::string_view rest) {
     PatternPart part{.is_quoted = is_quoted};
     const std::string_view prefix = !is_quoted && (starts("FM") || starts("TM")) ? take(2) : "";
     if (rest.empty()) break;
-    if (!is_quoted && !(part.key = key_at(rest)).empty()) {
+    if (!is_quoted) part.key = key_at(rest);
+    if (!is_quoted && !part.key.empty()) {
       part.written = take(part.key.size());
       part.is_unpadded = to_upper(prefix) == "FM" || (!prefix.empty() && (part.key == "DAY" || part.key == "MONTH"));
       if (starts("TH")) part.ordinal = take(2);

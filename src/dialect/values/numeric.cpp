@@ -14,7 +14,8 @@ constexpr int whole_digits_max = 131'072, scale_max = 16'383;
 
 Numeric checked(Numeric x) {
   if (x.units.bit_count() > (whole_digits_max + x.scale) * 10 / 3) fail_range("numeric value");
-  return x.scale > scale_max ? x.rounded(scale_max) : x;
+  if (x.scale > scale_max) return x.rounded(scale_max);
+  return x;
 }
 
 // Beside an infinity or NaN, only the sign of a finite number counts.

@@ -26,6 +26,11 @@ struct CopiedFile final : dd::GlobalTableFunctionState {
   idx_t block_count = 0;
 };
 
+struct BlockHolder final : dd::AuxiliaryDataHolder {
+  explicit BlockHolder(std::shared_ptr<std::string> held) : bytes(std::move(held)) {}
+  std::shared_ptr<std::string> bytes;
+};
+
 struct CopiedBlock final : dd::LocalTableFunctionState {
   explicit CopiedBlock(const Client& client)
       : reader(copy_reader_of(client)), is_binary(client.given.copy->kind == model::CopyKind::binary) {}
@@ -34,24 +39,33 @@ struct CopiedBlock final : dd::LocalTableFunctionState {
   bool take_next(CopiedFile& all) {
     const std::scoped_lock lock(all.mutex);
     if (all.offset == all.file->size()) return false;
+    if (bytes.use_count() != 1) bytes = std::make_shared<std::string>();
     for (std::size_t size = copy_block_bytes; rest.empty(); size *= 2) {
       if (size > copied_row_bytes_max)
         dialect::fail("A row of COPY is longer than 256 MB, or has a quote that does not end.");
-      bytes.resize_and_overwrite(size,
-                                 [&](char* data, std::size_t) { return all.file->read_at(all.offset, {data, size}); });
-      rest = bytes;
+      bytes->resize_and_overwrite(size,
+                                  [&](char* data, std::size_t) { return all.file->read_at(all.offset, {data, size}); });
+      rest = *bytes;
       if (all.offset == 0) reader.skip_header(rest);
-      if (all.offset + bytes.size() == all.file->size()) break;
+      if (all.offset + bytes->size() == all.file->size()) break;
       rest = rest.substr(0, reader.whole_rows_in(rest));
     }
-    all.offset += rest.end() - bytes.data();
+    all.offset += rest.end() - bytes->data();
     number = all.block_count++;
     return true;
   }
 
+  void put(idx_t place, dd::Vector& values, idx_t row) const {
+    const optional<Text>& field = fields[place];
+    const bool is_in_block =
+        field && std::less_equal()(bytes->data(), field->data()) && std::less_equal()(field->data(), rest.data());
+    is_in_block ? store(values, row, dd::string_t(field->data(), field->size()))
+                : Writer<optional<Text>>::set(values, row, field);
+  }
+
   dialect::CopyReader reader;
   bool is_binary;
-  std::string bytes;
+  std::shared_ptr<std::string> bytes;  // The chunks' fields point into it.
   Text rest;
   idx_t number = 0;
   List<Text> fields;
@@ -85,13 +99,13 @@ void scan_copied_rows(dd::ClientContext& /*context*/, dd::TableFunctionInput& in
           block.rest = {};
           break;
         }
-        for (idx_t i = 0; i < block.fields.size(); ++i)
-          Writer<optional<Text>>::set(output.data[i], count, block.fields[i]);
+        for (idx_t i = 0; i < block.fields.size(); ++i) block.put(i, output.data[i], count);
       }
     }
   } catch (const Error& error) {
     throw dd::InvalidInputException(error.what());
   }
+  for (dd::Vector& values : output.data) values.AddAuxiliaryData(dd::make_uniq<BlockHolder>(block.bytes));
   output.SetChildCardinality(count);
 }
 

@@ -42,20 +42,28 @@ class RowEncoder {
     }
     lines_.emplace(*copy_);
     is_always_quoted_ = dialect::columns_among(rows.names, copy_->always_quoted);
-    if (!copy_->has_header) return;
-    for (const std::string& name : rows.names) {
-      if (&name != rows.names.data()) line_ += copy_->delimiter;
-      lines_->append(line_, name, false, rows.names.size() == 1);
+    buffers_.resize(rows.types.size());
+    for (const auto& [type, is_quoted] : std::views::zip(rows.types, is_always_quoted_)) {
+      const pg::Type known = pg::wire_type(type);
+      const bool is_number = (known.category() == dialect::Category::number && !known.is_id()) ||
+                             known.category() == dialect::Category::moment;
+      needs_look_.push_back(is_quoted || !is_number || !lines_->leaves_numbers());
     }
-    put_message([&] { out.append(line_ + '\n'); });
+    if (!copy_->has_header) return;
+    for (const auto& [name, buffer] : std::views::zip(rows.names, buffers_))
+      fields_.push_back(lines_->field(buffer, name, false, rows.names.size() == 1));
+    put_message([&] { put_line(); });
   }
 
   void put(dd::DataChunk& chunk) {
     encoded_.Reset();
     executor_.Execute(chunk, encoded_);
-    std::deque<pg::Reader<std::optional<pg::Text>>> columns(encoded_.data.begin(), encoded_.data.end());
-    for (idx_t row = 0; row < chunk.size(); ++row)
-      put_message([&] { lines_ ? put_line(columns, row) : put_fields(columns, row); });
+    std::vector<Column> columns(encoded_.data.begin(), encoded_.data.end());
+    fields_.resize(columns.size());
+    for (idx_t row = 0; row < chunk.size(); ++row) {
+      if (lines_) take_line(columns, row);
+      put_message([&] { lines_ ? put_line() : put_fields(columns, row); });
+    }
   }
 
   void finish() {
@@ -65,6 +73,8 @@ class RowEncoder {
   parquet::Bytes out;
 
  private:
+  using Column = pg::Reader<std::optional<pg::Text>>;
+
   template <typename Fill>
   void put_message(const Fill& fill) {
     *out.extend(5) = copy_ ? 'd' : 'D';
@@ -76,24 +86,35 @@ class RowEncoder {
     std::memcpy(out.extend(0) - (out.size() - start) - 4, &size, 4);
   }
 
-  void put_fields(auto& columns, idx_t row) {
+  void put_fields(std::span<Column> columns, idx_t row) {
     put_number(out, static_cast<std::uint16_t>(columns.size()));
-    for (auto& column : columns) {
+    for (Column& column : columns) {
       const std::optional<pg::Text> value = column.at(row);
       put_number(out, value ? static_cast<std::int32_t>(value->size()) : -1);
       if (value) out.append(*value);
     }
   }
 
-  void put_line(auto& columns, idx_t row) {
-    line_.clear();
-    std::size_t place = 0;
-    for (auto& column : columns) {
-      const std::optional<pg::Text> value = column.at(row);
-      value ? lines_->append(line_, *value, is_always_quoted_[place], columns.size() == 1) : void(line_ += copy_->null);
-      line_ += ++place < columns.size() ? copy_->delimiter[0] : '\n';
+  void take_line(std::span<Column> columns, idx_t row) {
+    for (std::size_t place = 0; place < columns.size(); ++place) {
+      const std::optional<pg::Text> value = columns[place].at(row);
+      fields_[place] = !value ? pg::Text(copy_->null)
+                       : needs_look_[place]
+                           ? lines_->field(buffers_[place], *value, is_always_quoted_[place], columns.size() == 1)
+                           : *value;
     }
-    out.append(line_);
+  }
+
+  void put_line() {
+    std::size_t size = 0;
+    for (const pg::Text field : fields_) size += field.size() + 1;
+    auto* at = out.extend(size);
+    for (const pg::Text field : fields_) {
+      std::memcpy(at, field.data(), field.size());
+      at += field.size();
+      *at++ = copy_->delimiter[0];
+    }
+    at[-1] = '\n';
   }
 
   const std::optional<model::CopyFormat>& copy_;
@@ -101,8 +122,9 @@ class RowEncoder {
   dd::ExpressionExecutor executor_;
   dd::DataChunk encoded_;
   std::optional<dialect::CopyWriter> lines_;
-  std::vector<bool> is_always_quoted_;
-  std::string line_;
+  std::vector<bool> is_always_quoted_, needs_look_;
+  std::vector<std::string> buffers_;
+  std::vector<pg::Text> fields_;  // Of one line.
   std::string_view pending_;
 };
 

@@ -110,7 +110,7 @@ std::string query_of_view(std::string_view sql, const dd::CreateViewInfo& view) 
   const protocol::Statement statement = protocol::split_statements(sql).front();
   std::size_t place = 0;
   while (place < statement.tokens.size() && !statement.has(place, "as")) ++place;
-  const std::string query(trim(statement.sql.substr(statement.tokens.at(place).end)));
+  std::string query(trim(statement.sql.substr(statement.tokens.at(place).end)));
   if (view.aliases.empty()) return query;
   const auto names = spelled(view.aliases) | std::views::transform(sql_identifier) | std::ranges::to<std::vector>();
   return std::format("SELECT * FROM ({}\n) AS source ({})", query, join(names, ", "));

@@ -32,8 +32,8 @@ class Binder {
   // Casts the arguments to the kernel's types, and calls it.
   Formula apply(Kernel kernel, Formulas arguments);
   template <typename Function, typename... Each>
-  Formula apply(std::string name, Function function, Each... each) {
-    return apply(kernel(std::move(name), std::move(function)), formulas(std::move(each)...));
+  Formula apply(const std::string& name, Function function, Each... each) {
+    return apply(kernel(name, std::move(function)), formulas(std::move(each)...));
   }
   // The body may copy its arguments as it likes, and each is still computed once.
   Formula let(Formulas arguments, const Body& body);

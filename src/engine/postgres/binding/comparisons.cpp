@@ -5,6 +5,9 @@ namespace {
 
 // PostgreSQL has operators between some types whose common type would be another.
 optional<Type> compared_as(Type left, Type right) {
+  // PostgreSQL would refuse these, and their texts may differ where their values do not.
+  const auto is_json = [](Type type) { return type == Oid::json || type == Oid::jsonb; };
+  if (is_json(left) || is_json(right)) return Oid::jsonb;
   if (left == Oid::unknown || right == Oid::unknown || left == right) return std::nullopt;
   const auto is_either = [&](Type type) { return left == type || right == type; };
   if (left.is_id() || right.is_id())

@@ -23,7 +23,7 @@ struct Kernel {
 };
 
 template <typename Result, typename... Arguments, typename Call>
-Kernel kernel_calling(std::string name, Call call) {
+Kernel kernel_calling(const std::string& name, Call call) {
   const auto run = [call](Client& client, dd::DataChunk& arguments, dd::Vector& result, idx_t count) {
     [&]<std::size_t... Place>(std::index_sequence<Place...> /*places*/) {
       std::tuple<Reader<Arguments>...> readers(arguments.data[Place]...);
@@ -36,33 +36,30 @@ Kernel kernel_calling(std::string name, Call call) {
       }
     }(std::index_sequence_for<Arguments...>());
   };
-  return {.name = std::move(name),
-          .parameters = {Reader<Arguments>::type...},
-          .result = Writer<Result>::type(),
-          .run = run};
+  return {.name = name, .parameters = {Reader<Arguments>::type...}, .result = Writer<Result>::type(), .run = run};
 }
 
 template <typename Result, typename... Arguments>
-Kernel kernel_of(std::string name, std::function<Result(Arguments...)> function) {
+Kernel kernel_of(const std::string& name, const std::function<Result(Arguments...)>& function) {
   return kernel_calling<Result, std::decay_t<Arguments>...>(
-      std::move(name), [function](Client& /*client*/, const auto&... each) { return function(each...); });
+      name, [function](Client& /*client*/, const auto&... each) { return function(each...); });
 }
 
 template <typename Result, typename... Arguments>
-Kernel kernel_of(std::string name, std::function<Result(const Formats&, Arguments...)> function) {
+Kernel kernel_of(const std::string& name, const std::function<Result(const Formats&, Arguments...)>& function) {
   return kernel_calling<Result, std::decay_t<Arguments>...>(
-      std::move(name), [function](Client& client, const auto&... each) { return function(client.formats, each...); });
+      name, [function](Client& client, const auto&... each) { return function(client.formats, each...); });
 }
 
 template <typename Result, typename... Arguments>
-Kernel kernel_of(std::string name, std::function<Result(Client&, Arguments...)> function) {
-  return kernel_calling<Result, std::decay_t<Arguments>...>(std::move(name), std::move(function));
+Kernel kernel_of(const std::string& name, const std::function<Result(Client&, Arguments...)>& function) {
+  return kernel_calling<Result, std::decay_t<Arguments>...>(name, function);
 }
 
 // The function may take the Formats or the Client first. It is not called for NULL, unless it takes an optional.
 template <typename Function>
-Kernel kernel(std::string name, Function function) {
-  return kernel_of(std::move(name), std::function(std::move(function)));
+Kernel kernel(const std::string& name, Function function) {
+  return kernel_of(name, std::function(std::move(function)));
 }
 
 // The arguments must have the kernel's types.

@@ -153,6 +153,13 @@ class CastRebinder final : public dd::LogicalOperatorVisitor {
  public:
   explicit CastRebinder(dd::ClientContext& context) : context_(context) {}
 
+  void VisitOperator(dd::LogicalOperator& op) override {
+    if (op.type == dd::LogicalOperatorType::LOGICAL_COMPARISON_JOIN && Client::of(context_).assigns_as_postgres) {
+      EnumerateExpressions(op, [&](Formula* side) { refuse_other_cast(**side); });
+    }
+    LogicalOperatorVisitor::VisitOperator(op);
+  }
+
   Formula VisitReplace(dd::BoundFunctionExpression& call, Formula* /*place*/) override {
     if (!dd::BoundCastExpression::IsCast(call)) return nullptr;
     Formula& value = dd::BoundCastExpression::ChildMutable(call);
@@ -163,6 +170,20 @@ class CastRebinder final : public dd::LogicalOperatorVisitor {
   }
 
  private:
+  // For USING, it compares by its own rules, and in UTC.
+  void refuse_other_cast(dd::Expression& side) const {
+    if (!dd::BoundCastExpression::IsCast(side)) return;
+    const dd::LogicalType& held =
+        dd::BoundCastExpression::ChildMutable(side.Cast<dd::BoundFunctionExpression>())->GetReturnType();
+    const Type from = is_own(held) ? Type() : type_of(held);
+    const Type to = type_of(side.GetReturnType());
+    const bool needs_zone = to == Oid::timestamptz && (from == Oid::date || from == Oid::timestamp) &&
+                            !Client::of(context_).formats.zone.is_utc();
+    if (needs_zone || (to == Oid::float4 && from == Oid::numeric))
+      throw dd::BinderException(
+          std::format("Joining {} to {} by USING is not supported.\nUse ON.", from.sql_name(), to.sql_name()));
+  }
+
   dd::ClientContext& context_;
 };
 

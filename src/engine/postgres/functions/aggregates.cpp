@@ -155,7 +155,7 @@ struct AggregateName final : dd::FunctionData {
 
 dd::unique_ptr<dd::FunctionData> bind_native(dd::BindAggregateFunctionInput& input, const std::string& name) {
   dd::ClientContext& context = input.GetClientContext();
-  auto& entry = built_in<dd::AggregateFunctionCatalogEntry>(context, name.c_str());
+  auto& entry = built_in<dd::AggregateFunctionCatalogEntry>(context, name);
   dd::FunctionBinder binder(context);
   dd::ErrorData error;
   const dd::optional_idx place = binder.BindFunction(entry.name, entry.functions, input.GetArguments(), {}, error);

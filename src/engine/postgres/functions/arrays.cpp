@@ -300,7 +300,7 @@ void add_array_changes(Functions& all) {
 }
 
 void check_fraction(double fraction) {
-  if (!(fraction >= 0 && fraction <= 1))
+  if (std::isnan(fraction) || fraction < 0 || fraction > 1)
     dialect::fail(std::format("percentile value {} is not between 0 and 1", fraction));
 }
 

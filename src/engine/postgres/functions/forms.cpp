@@ -157,6 +157,12 @@ Formula with_mark(Binder& binder, Formula value, bool marks_numbers) {
   return binder.native_cast(std::move(value), held);
 }
 
+// For what was written as a bare name.
+bool is_table_row(const Formula& value) {
+  return value->GetExpressionClass() == dd::ExpressionClass::BOUND_FUNCTION &&
+         value->Cast<dd::BoundFunctionExpression>().Function().GetName() == "struct_pack";
+}
+
 void add_marks(Functions& all) {
   all.form("plain", 1, [](Binder& binder, Formulas& given) {
     // A parameter that nothing gives a type is a text.
@@ -180,11 +186,21 @@ void add_marks(Functions& all) {
   });
   // The engine makes a struct of a table's row, which would be sent as JSON.
   all.form("column", 1, [](Binder&, Formulas& given) {
-    if (given[0]->GetExpressionClass() == dd::ExpressionClass::BOUND_FUNCTION &&
-        given[0]->GetReturnType().id() == dd::LogicalTypeId::STRUCT)
-      dialect::refuse("A whole row as one column", "Use to_json, or ROW with its columns.");
+    if (is_table_row(given[0])) dialect::refuse("A whole row as one column", "Use to_json, or ROW with its columns.");
     return std::move(given[0]);
   });
+  // It is NULL if all its columns are, as on the missing side of a join. For IS NOT NULL, one is enough.
+  for (const auto& [name, how] : {std::pair("whole+row", How::CONJUNCTION_AND), {"full+row", How::CONJUNCTION_OR}}) {
+    all.form(name, 1, [how](Binder&, Formulas& given) {
+      if (!is_table_row(given[0])) return std::move(given[0]);
+      auto is_missing = dd::make_uniq<dd::BoundConjunctionExpression>(how);
+      const Formulas& columns = given[0]->Cast<dd::BoundFunctionExpression>().GetChildren();
+      is_missing->GetChildrenMutable().push_back(constant(dd::Value::BOOLEAN(how == How::CONJUNCTION_AND)));
+      for (const Formula& column : columns) is_missing->GetChildrenMutable().push_back(is_null(column->Copy()));
+      Formula none = constant(dd::Value(given[0]->GetReturnType()));
+      return choice(std::move(is_missing), std::move(none), std::move(given[0]));
+    });
+  }
   // The first branch sets the type, and later rounds may have more decimals.
   all.form("recursive+branch", 1, [](Binder& binder, Formulas& given) {
     return type_of(given[0]) == Oid::numeric ? binder.convert(std::move(given[0]), loose_type())

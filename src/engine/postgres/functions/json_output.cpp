@@ -23,7 +23,8 @@ Formula laid_out(Binder& binder, Formula parts, JsonLayout layout, bool is_binar
       if (is_key && (!texts[i] || texts[i]->starts_with('[') || texts[i]->starts_with('{')))
         dialect::fail("An object's key must be a scalar, and not NULL.");
       if (drops_nulls && !texts[i]) continue;
-      if (!std::exchange(is_first, false)) out += layout.colon != nullptr && !is_key ? layout.colon : layout.separator;
+      const char* separator = !texts[i] && Text(layout.separator) == lined_array.separator ? ", " : layout.separator;
+      if (!std::exchange(is_first, false)) out += layout.colon != nullptr && !is_key ? layout.colon : separator;
       const Text text = texts[i] ? Text(*texts[i]) : "null";
       out += is_key && !text.starts_with('"') ? dialect::json_string(text) : std::string(text);
     }

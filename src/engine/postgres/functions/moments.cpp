@@ -125,7 +125,7 @@ void add_moment_parts(Functions& all) {
 }
 
 TimeOfDay made_time(std::int32_t hours, std::int32_t minutes, double seconds) {
-  if (hours < 0 || minutes < 0 || minutes > 59 || !(seconds >= 0 && seconds <= 60))
+  if (hours < 0 || minutes < 0 || minutes > 59 || std::isnan(seconds) || seconds < 0 || seconds > 60)
     dialect::fail_range("time field value");
   const std::int64_t micros =
       (hours * dialect::hour_micros) + (minutes * dialect::minute_micros) + std::llrint(seconds * 1e6);

@@ -141,6 +141,8 @@ void add_concatenation(Functions& all) {
   });
   all.native("||", "bytea bytea", "||");
   const Build as_texts = [](Binder& binder, Formulas& given) {
+    // A view shows jsonb as json, and whoever made it means to merge.
+    if (type_of(given[0]) == Oid::json) dialect::refuse("|| after a json value", "Cast it to jsonb or to text.");
     return binder.native(
         "||", formulas(binder.cast(std::move(given[0]), Oid::text), binder.cast(std::move(given[1]), Oid::text)));
   };
