@@ -58,7 +58,11 @@ def view_dashboards(url: str) -> tuple[float, list[list[Rows]]]:
 
 
 def run(options: Options) -> Iterator[Figure]:
-    with databases.postgres(SETTINGS, options.scratch) as database, Instance(options.scratch / "lake") as instance:
+    # Each round has the same dates, and must not be answered from kept results.
+    with (
+        databases.postgres(SETTINGS, options.scratch) as database,
+        Instance(options.scratch / "lake", HOT_TIER__RESULTS="false") as instance,
+    ):
         lineitem.load(database, 1, options.scratch)
         database.run(f"CREATE TABLE first_lines AS SELECT * FROM lineitem LIMIT {FETCHED_ROWS}; VACUUM ANALYZE")
         lineitem.ingest_call(instance, database)()

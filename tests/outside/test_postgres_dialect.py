@@ -43,6 +43,8 @@ SELECT -id AS "ID" FROM samples ORDER BY id;
 SELECT DISTINCT ON (id) id / 4 AS "Id" FROM samples ORDER BY id;
 SELECT count(b), count(*) FILTER (WHERE b IS NULL), count(*) FILTER (WHERE b IS NOT NULL), json_agg(b ORDER BY
     a.id) FROM samples a LEFT JOIN (SELECT id, c_int4 FROM samples) b ON b.id = a.id + 5;
+SELECT sum(DISTINCT price + ('x' || md5(id::varchar))::bit(64)::bigint::decimal(65,0) * 18446744073709551616),
+    'xF1'::bit(32)::int AS n FROM samples, generate_series(1, 2);
 SELECT jsonb_agg(x), json_object_agg(x, x) FROM (VALUES (1), (2)) AS v (x);
 """
 

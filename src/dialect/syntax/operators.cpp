@@ -226,7 +226,12 @@ Node Parser::against_query(Node left, const Node& words) {
 Node Parser::postfixed(Node operand) {
   while (true) {
     operand = checked(std::move(operand));
-    if (take("::")) {
+    // Looker's totals read a hash in this way. Bits have no other use here.
+    if (const bool is_wide = take(":: bit ( 64 ) :: bigint");
+        is_wide || take(":: bit ( 32 ) :: int") || take(":: bit ( 32 ) :: integer")) {
+      operand =
+          labelled(is_wide ? "int8" : "int4", operation(is_wide ? "int8 of hex" : "int4 of hex", std::move(operand)));
+    } else if (take("::")) {
       operand = cast(std::move(operand), type_name());
     } else if (take("[")) {
       Node low = is_at(":") ? Node() : expression();

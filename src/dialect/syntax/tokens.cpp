@@ -42,7 +42,7 @@ bool Parser::is_at(std::string_view words, std::size_t ahead) const {
   while (true) {
     const Token& token = peek(ahead++);
     if (token.value.empty() || !words.starts_with(token.value) ||
-        (token.kind != Token::Kind::word && token.kind != Token::Kind::other))
+        (token.kind != Token::Kind::word && token.kind != Token::Kind::other && token.kind != Token::Kind::number))
       return false;
     if (words.size() == token.value.size()) return true;
     if (words[token.value.size()] != ' ') return false;

@@ -42,6 +42,7 @@ const Snapshot* with_rows_of(const iceberg::TableMetadata& table, std::int64_t i
 
 // A snapshot with a tag stays among the recent ones, while those after it may be in the archive.
 iceberg::TableMetadata history_since(EngineState& engine, const Relation& table, std::int64_t id) {
+  if (!table.load_history) return *table.metadata;
   iceberg::TableMetadata recent = table.load_history();
   if (std::ranges::contains(iceberg::ancestry(recent, recent.current_snapshot()), id, &Snapshot::id)) return recent;
   return iceberg::Archive(engine.store, engine.manifests.items).whole(std::move(recent));
@@ -64,8 +65,7 @@ TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::o
   stored_rows = source_at(table.snapshot ? &*table.snapshot : nullptr).files->stored_rows();
   if (since == table.snapshot.transform([](const Snapshot& snapshot) { return snapshot.id; })) return;
 
-  const iceberg::TableMetadata history =
-      table.load_history && since ? history_since(engine, table, *since) : *table.metadata;
+  const iceberg::TableMetadata history = since ? history_since(engine, table, *since) : *table.metadata;
   const Snapshot* from = since ? with_rows_of(history, *since) : nullptr;
   if (since && from == nullptr)
     throw GivingUp(std::format("the snapshot of {} that the last build read has expired", table.name.dotted()));
@@ -95,7 +95,7 @@ TableChanges::TableChanges(const Workbench& bench, const Relation& table, std::o
 std::int64_t rough_change_count(const Workbench& bench, const Relation& table, std::optional<std::int64_t> since) {
   if (!table.snapshot || since == table.snapshot->id) return 0;
   const std::int64_t all_rows = table.snapshot->count("total-records").value_or(0);
-  if (!since || !table.load_history) return all_rows;
+  if (!since) return all_rows;
   const iceberg::TableMetadata history = history_since(bench.session.engine, table, *since);
   const Snapshot* from = with_rows_of(history, *since);
   std::int64_t changed = 0;

@@ -59,6 +59,7 @@ void fuzz(const std::vector<std::string>& samples, const std::function<void(Text
 }
 
 TEST(Dialect, DamagedStatementsGiveOneStatementOrAnError) {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): long statements take two lines.
   fuzz(
       {R"(WITH RECURSIVE t (n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM t) SELECT DISTINCT ON (n) t.*, E'\x41' FROM t ORDER BY 1 DESC LIMIT $1)",
        "SELECT CASE a WHEN 1 THEN b[1:2] END::numeric(5, 2), (a, b) < (1, 2), x NOT BETWEEN SYMMETRIC 1 AND 2 FROM a.b "
@@ -75,6 +76,7 @@ TEST(Dialect, DamagedStatementsGiveOneStatementOrAnError) {
        "COMMENT ON COLUMN a.b IS U&'\\0061'", "ALTER TABLE a ALTER COLUMN b TYPE bigint",
        "INSERT INTO a (b) SELECT 1 /* c */ -- d"},
       [](Text sql) { EXPECT_EQ(protocol::split_statements(translated(sql)).size(), 1U) << sql; });
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 TEST(Dialect, AParameterStaysAValue) {

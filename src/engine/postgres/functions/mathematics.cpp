@@ -39,6 +39,16 @@ void add_rounding(Functions& all, std::string_view names, Numeric (*round)(const
   if (takes_places) all.build(names, "numeric int4", build);
 }
 
+// The digits after the x fill the bits from the highest on.
+template <typename Whole>
+Whole whole_of_hex(Text text) {
+  if (!text.starts_with('x') || text.find_first_not_of("0123456789abcdefABCDEF", 1) != Text::npos)
+    dialect::refuse("A string of bits other than x and hexadecimal digits");
+  std::string digits(text.substr(1));
+  digits.resize(2 * sizeof(Whole), '0');
+  return static_cast<Whole>(std::stoull(digits, nullptr, 16));
+}
+
 template <typename Whole>
 void add_divisors(Functions& all) {
   const auto fitted = [](const Numeric& x) {
@@ -152,6 +162,8 @@ void add_exact_functions(Functions& all) {
 void add_mathematics(Functions& all) {
   add_real_functions(all);
   add_exact_functions(all);
+  all.add("int4+of+hex", whole_of_hex<std::int32_t>);
+  all.add("int8+of+hex", whole_of_hex<std::int64_t>);
   add_divisors<std::int32_t>(all);
   add_divisors<std::int64_t>(all);
   all.add("to_char", [](const Numeric& number, Text pattern) { return formatted(number, pattern); });
