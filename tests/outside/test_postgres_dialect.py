@@ -45,6 +45,7 @@ SELECT count(b), count(*) FILTER (WHERE b IS NULL), count(*) FILTER (WHERE b IS 
     a.id) FROM samples a LEFT JOIN (SELECT id, c_int4 FROM samples) b ON b.id = a.id + 5;
 SELECT sum(DISTINCT price + ('x' || md5(id::varchar))::bit(64)::bigint::decimal(65,0) * 18446744073709551616),
     'xF1'::bit(32)::int AS n FROM samples, generate_series(1, 2);
+SELECT CASE 'a  ' WHEN 'a  '::bpchar THEN 1 END;
 SELECT jsonb_agg(x), json_object_agg(x, x) FROM (VALUES (1), (2)) AS v (x);
 """
 
@@ -79,6 +80,7 @@ def test_what_would_differ_is_refused(port):
         "CREATE TABLE t (c char(3))",
         "CREATE TABLE t (at timestamp(0))",
         "SELECT * FROM (SELECT c_date AS d FROM samples) a JOIN (SELECT c_timestamptz AS d FROM samples) b USING (d)",
+        "SELECT * FROM (SELECT c_int8 AS v FROM samples) a JOIN (SELECT c_float4 AS v FROM samples) b USING (v)",
         "SELECT s FROM samples AS s",
         "SELECT ARRAY[[1], [2]]",
     ):

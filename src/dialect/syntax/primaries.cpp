@@ -86,7 +86,8 @@ Node Parser::special_form() {
 // Each condition is followed by its result, and the last part is that of ELSE.
 Node Parser::case_expression() {
   expect("case");
-  const Node subject = is_at("when") ? Node() : expression();
+  Node subject = is_at("when") ? Node() : expression();
+  if (subject.kind == Kind::text) subject = operation("typed", std::move(subject));
   Node choice = operation("case");
   do {
     expect("when");

@@ -179,7 +179,7 @@ class CastRebinder final : public dd::LogicalOperatorVisitor {
     const Type to = type_of(side.GetReturnType());
     const bool needs_zone = to == Oid::timestamptz && (from == Oid::date || from == Oid::timestamp) &&
                             !Client::of(context_).formats.zone.is_utc();
-    if (needs_zone || (to == Oid::float4 && from == Oid::numeric))
+    if (needs_zone || (to == Oid::float4 && (from == Oid::numeric || from == Oid::int4 || from == Oid::int8)))
       throw dd::BinderException(
           std::format("Joining {} to {} by USING is not supported.\nUse ON.", from.sql_name(), to.sql_name()));
   }
