@@ -126,8 +126,8 @@ void Writer::write(const Node& node) {
       out_ += ')';
       break;
     case Kind::operation:
-      return node.value == "stored" ? write_columns_through("stored", node.parts.front())
-                                    : write_operation(node.value, node.parts);
+      return node.value.starts_with("stored") ? write_columns_through(node.value.c_str(), node.parts.front())
+                                              : write_operation(node.value, node.parts);
     case Kind::cast:
       return write_cast(node);
     case Kind::plain: {

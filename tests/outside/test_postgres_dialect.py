@@ -77,6 +77,7 @@ def test_what_would_differ_is_refused(port):
     set_zone("America/New_York", port)
     for statement in (
         "CREATE TABLE t (j jsonb)",
+        "CREATE TABLE t AS SELECT jsonb_build_object('a', 1) AS j",
         "CREATE TABLE t (c char(3))",
         "CREATE TABLE t (at timestamp(0))",
         "SELECT * FROM (SELECT c_date AS d FROM samples) a JOIN (SELECT c_timestamptz AS d FROM samples) b USING (d)",

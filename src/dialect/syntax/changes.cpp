@@ -171,7 +171,7 @@ Node Parser::creation() {
   while (is_at_any({"partitioned by", "sorted by"})) all.add(verbatim(after_brackets(2)));
   if (is_temporary) take_any({"on commit drop", "on commit preserve rows"});
   if (take("as")) {
-    all.add(sequence("AS", Node::of(Kind::operation, "stored", query())));
+    all.add(sequence("AS", Node::of(Kind::operation, kind.is("table") ? "stored in table" : "stored", query())));
     if (take("with no data")) all.parts.back().add("LIMIT 0");
     take("with data");
   }

@@ -172,6 +172,12 @@ void add_marks(Functions& all) {
                : binder.plain(std::move(given[0]));
   });
   all.form("stored", 1, [](Binder& binder, Formulas& given) { return binder.plain(std::move(given[0]), true); });
+  // As text, it would compare by its spelling, and || would make it invalid.
+  all.form("stored+in+table", 1, [](Binder& binder, Formulas& given) {
+    if (type_of(given[0]).base == Oid::jsonb)
+      dialect::refuse("A jsonb column", "Cast it to text, and back to jsonb where you use it.");
+    return binder.plain(std::move(given[0]), true);
+  });
   all.form("typed", 1, [](Binder& binder, Formulas& given) { return binder.typed(std::move(given[0])); });
   all.form("assign", 2, [](Binder& binder, Formulas& given) {
     return binder.assign(std::move(given[0]), given[1]->GetReturnType());
