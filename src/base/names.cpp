@@ -75,6 +75,13 @@ void check_namespace_path(std::string_view path) {
   }
 }
 
+void check_spelling(std::string_view written, std::string_view stored) {
+  if (written == stored || to_lower(written) != to_lower(stored)) return;
+  throw Error(ErrorKind::invalid,
+              std::format("Having {} beside {}, which differs only in case, is not supported.", excerpt(written), excerpt(stored)),
+              "If you mean that one, spell it so, in double quotes.");
+}
+
 void check_table_name(const TableName& table) {
   check_namespace_path(table.namespace_path);
   check_name(table.name, "table");

@@ -27,6 +27,8 @@ void check_name(std::string_view name, std::string_view what);
 // Checks each level, the depth, and that the first level is not one that SQL reserves.
 void check_namespace_path(std::string_view path);
 
+// For SQL in which case tells names apart, so that it may mean something else than the one that we found.
+void check_spelling(std::string_view written, std::string_view stored);
 void check_table_name(const TableName& table);
 
 // In lower case. Throws `invalid` unless it matches [A-Za-z0-9_.:-]{1,100}.

@@ -108,7 +108,40 @@ Node with_interval_arguments_placed(const Node& original) {
   return placed;
 }
 
+// unnest takes several arrays only here.
+std::vector<Node> calls_of(const Node& table) {
+  const std::vector<Node>& written = table.parts[0].parts;
+  if (written.size() != 1 || written[0].value != "unnest" || written[0].kind != Node::Kind::call) return written;
+  const std::vector<Node>& arrays = written[0].parts[arguments_part].parts;
+  if (arrays.empty()) fail("unnest needs an array.");
+  if (std::ranges::contains(arrays, Node::Kind::item, &Node::kind)) return written;
+  return arrays | std::views::transform([](const Node& array) { return call("unnest", array); }) | std::ranges::to<std::vector>();
+}
+
+Texts columns_of_call(const Node& table, const Node& call, const FunctionFacts* facts, bool is_alone) {
+  if (facts != nullptr && facts->returns_set && !facts->columns.empty()) return facts->columns;
+  return {is_alone && !table.value.empty() ? table.value : column_name_of(call)};
+}
+
 }  // namespace
+
+bool is_aggregate(const Node& call) {
+  return is_among(call.value, "avg bool_and bool_or bit_and bit_or bit_xor") || aggregate_of(call);
+}
+
+std::optional<Texts> function_table_columns(const Node& table, const Vocabulary& vocabulary) {
+  const std::vector<Node> calls = calls_of(table);
+  Texts names;
+  for (const Node& each : calls) {
+    const FunctionFacts* facts = each.kind == Node::Kind::call ? vocabulary.function(each.value) : nullptr;
+    if (each.kind == Node::Kind::call &&
+        (facts == nullptr || std::ranges::contains(each.parts[arguments_part].parts, Node::Kind::item, &Node::kind)))
+      return std::nullopt;
+    std::ranges::copy(columns_of_call(table, each, facts, calls.size() == 1), std::back_inserter(names));
+  }
+  if (table.parts[2]) names.emplace_back("ordinality");
+  return names;
+}
 
 const FunctionFacts* Writer::facts_of(const Node& call) const {
   if (call.kind != Kind::call) return nullptr;
@@ -166,12 +199,7 @@ void Writer::write_engine_call(const Node& call) {
 
 // Any function can stand for a table. A set is a list whose elements become rows, and several run side by side.
 void Writer::write_function_table(const Node& table) {
-  std::vector<Node> calls = table.parts[0].parts;
-  if (const Node only = calls.front(); calls.size() == 1 && only.value == "unnest" && facts_of(only) != nullptr) {
-    calls.clear();
-    for (const Node& array : only.parts[arguments_part].parts) calls.push_back(call("unnest", array));
-    if (calls.empty()) fail("unnest needs an array.");
-  }
+  const std::vector<Node> calls = calls_of(table);
   const Node& first = calls.front();
   const std::string alias = table.value.empty() ? column_name_of(first) : table.value;
   const bool has_ordinality = static_cast<bool>(table.parts[2]);
@@ -191,9 +219,7 @@ void Writer::write_function_table(const Node& table) {
       const bool is_set = facts != nullptr && facts->returns_set;
       const Node own(Kind::name, std::format("__set{}", lists.parts.size()));
       lists.add(sequence(is_set ? each : sequence("unnest([", each, "])"), "AS", own));
-      const std::vector<std::string> names = is_set && !facts->columns.empty()
-                                                 ? facts->columns
-                                                 : std::vector{calls.size() == 1 ? alias : column_name_of(each)};
+      const Texts names = columns_of_call(table, each, facts, calls.size() == 1);
       for (const std::string& name : names)
         columns.add(Node::of(Kind::item, name,
                              names.size() == 1 ? own : Node::of(Kind::dotted, {}, own, Node(Kind::name, name))));

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "dialect/errors.h"
+#include "dialect/scopes.h"
+#include "dialect/settings.h"
 #include "dialect/syntax/parser.h"
+#include "dialect/view_moments.h"
 #include "dialect/writer.h"
 
 namespace lochan::dialect {
@@ -15,17 +19,44 @@ protocol::Statement only_statement(std::string_view sql) {
   return std::move(statements.front());
 }
 
+std::optional<Node> settled_tree(const Node& tree, std::string_view sql, Writer& writer, const Vocabulary& vocabulary) {
+  const ScopeNeed need = scope_need(tree);
+  if (need == ScopeNeed::nothing) return std::nullopt;
+  std::map<std::string, Texts> known;
+  if (need == ScopeNeed::columns && !writer.tables.empty())
+    known = vocabulary.columns_of({writer.tables.begin(), writer.tables.end()});
+  const auto columns_of = [&](const Node& table) -> std::optional<Texts> {
+    const TablePlace place = writer.place_of(table);
+    if (place.is_catalog) return vocabulary.catalog_columns(place.parts.front());
+    const auto found = known.find(to_lower(join(place.parts, ".")));
+    return found == known.end() ? std::nullopt : std::optional(found->second);
+  };
+  return with_names_settled(tree, {need, vocabulary, columns_of, sha256_hex(sql).substr(0, 12)});
+}
+
 }  // namespace
 
 std::string translate(std::string_view sql, const model::PostgresClient& client, const Vocabulary& vocabulary) {
   const protocol::Statement statement = only_statement(sql);
-  const Node tree = Parser(statement).whole_statement();
+  Node tree = Parser(statement).whole_statement();
   Writer writer(sql, client, vocabulary);
   std::string text = writer.statement(tree);
-  if (client.search_path.size() < 2 || writer.namespaces.empty()) return text;
-  const auto names = writer.namespaces | std::views::keys | std::ranges::to<std::vector>();
-  for (const auto& [name, found] : std::views::zip(names, vocabulary.namespaces_of(names))) {
-    if (!found.empty()) writer.namespaces[name] = found;
+  if (client.search_path.size() > 1 && !writer.namespaces.empty()) {
+    const auto names = writer.namespaces | std::views::keys | std::ranges::to<std::vector>();
+    for (const auto& [name, found] : std::views::zip(names, vocabulary.namespaces_of(names))) {
+      if (!found.empty()) writer.namespaces[name] = found;
+    }
+    text = writer.statement(tree);
+  }
+  if (auto settled = settled_tree(tree, sql, writer, vocabulary)) {
+    tree = std::move(*settled);
+  } else if (view_query(tree) == nullptr) {
+    return text;
+  }
+  if (view_query(tree) != nullptr) {
+    Node& query = tree.parts.back().parts[1];
+    fix_moments(query, formats_of(client), vocabulary,
+                [&](std::size_t count) { return vocabulary.bind(writer.statement(query), count); });
   }
   return writer.statement(tree);
 }

@@ -30,7 +30,8 @@ bool has_star(const Node& node) {
 // Whether a table in these clauses goes by that name.
 bool names_table(const Node& clauses, const std::string& name) {
   if (clauses.kind == Node::Kind::table) return clauses.parts.back().value == name;
-  if (clauses.kind != Node::Kind::sequence && clauses.kind != Node::Kind::list)
+  using Kind = Node::Kind;
+  if (!std::ranges::contains(std::array{Kind::list, Kind::source, Kind::joined, Kind::sequence}, clauses.kind))
     return clauses.kind == Node::Kind::name && clauses.value == name;
   return std::ranges::any_of(clauses.parts, [&](const Node& part) { return names_table(part, name); });
 }
@@ -68,6 +69,12 @@ std::string name_of_item(const Node& item) {
   return item.value.empty() ? column_name_of(item.parts.front()) : item.value;
 }
 
+const Node* view_query(const Node& statement) {
+  if (statement.kind != Node::Kind::sequence || !statement.parts.front().is("CREATE")) return nullptr;
+  const Node& last = statement.parts.back();
+  return last.parts.size() > 1 && last.parts[1].value == "view" ? &last.parts[1] : nullptr;
+}
+
 // One with no type is a bare text, which takes the type of what it meets.
 std::string parameter_sql(const std::string& number, const model::PostgresClient& client) {
   const std::int64_t place = parse_integer(number).value_or(0);
@@ -85,11 +92,12 @@ Writer::Writer(std::string_view sql, const model::PostgresClient& client, const 
     : client_(client), vocabulary_(vocabulary), bytes_max_(sql.size()) {
   for (const model::PostgresParameter& each : client.parameters)
     bytes_max_ += each.text.transform(&std::string::size).value_or(0);
-  bytes_max_ = (256 << 10) + (50 * bytes_max_);
+  bytes_max_ = (2 << 20) + (50 * bytes_max_);
 }
 
 std::string Writer::statement(const Node& root) {
   out_.clear();
+  tables.clear();
   if (root.kind == Kind::query) outermost_ = &root.parts[1];
   write(root);
   return std::move(out_);
@@ -115,6 +123,8 @@ void Writer::write(const Node& node) {
       break;
     case Kind::sequence:
     case Kind::labelled:
+    case Kind::source:
+    case Kind::joined:
       return write_all(node.parts, " ");
     case Kind::list:
       return write_all(node.parts, ", ");
@@ -126,7 +136,7 @@ void Writer::write(const Node& node) {
       out_ += ')';
       break;
     case Kind::operation:
-      return node.value.starts_with("stored") ? write_columns_through(node.value.c_str(), node.parts.front())
+      return node.value == "stored" || node.value == "view" ? write_columns_through("stored", node.parts.front())
                                               : write_operation(node.value, node.parts);
     case Kind::cast:
       return write_cast(node);
@@ -214,39 +224,44 @@ void Writer::write_column(const Node& column) {
   write_all(parts, ".");
 }
 
-void Writer::write_table(const Node& table) {
+TablePlace Writer::place_of(const Node& table) {
   std::span<const Node> parts = table.parts;
   if (parts.size() > 2 && parts[0].value == client_.database) parts = parts.subspan(1);
   const std::string& name = parts.back().value;
   const bool is_read = table.kind == Kind::table && table.value != "target";
-  if (is_read && parts.size() == 1 && std::ranges::contains(common_tables_, name)) return write(parts.front());
   const std::string schema = parts.size() == 2 ? parts[0].value : "";
   if (is_read &&
       (schema == "information_schema" || schema == "pg_catalog" || (parts.size() == 1 && name.starts_with("pg_")))) {
-    if (const auto query = vocabulary_.catalog_query(schema == "information_schema" ? schema + '.' + name : name)) {
-      out_ += *query + (table.value.empty() ? " AS " + sql_identifier(name) : "");
-      return;
-    }
+    const std::string listed = schema == "information_schema" ? schema + '.' + name : name;
+    if (vocabulary_.catalog_columns(listed)) return {.parts = {listed}, .is_catalog = true};
   }
   // No table has a dot in its name, and some tools quote a dotted name whole.
   if (parts.size() == 1 && name.contains('.') && is_read) {
-    out_ += TableName::parse(name).sql();
+    const TableName whole = TableName::parse(name);
+    return {{whole.namespace_path, whole.name}};
+  }
+  if (table.value == "temporary") return {{std::string(model::temporary_schema), name}};
+  if (parts.size() > 1) return {parts | std::views::transform(&Node::value) | std::ranges::to<std::vector>()};
+  const auto is_lasting = [](const std::string& each) { return each != model::temporary_schema; };
+  const auto first = std::ranges::find_if(client_.search_path, is_lasting);
+  if (first == client_.search_path.end())
+    fail(std::format("The table {} has no namespace.", excerpt(name)), "Write it as namespace.table, or set search_path.");
+  return {{table.kind == Kind::new_table ? *first : namespaces.try_emplace(name, *first).first->second, name}};
+}
+
+void Writer::write_table(const Node& table) {
+  const Node& name = table.parts.back();
+  if (table.kind == Kind::table && table.value != "target" && table.parts.size() == 1 &&
+      std::ranges::contains(common_tables_, name.value))
+    return write(name);
+  const TablePlace place = place_of(table);
+  if (place.is_catalog) {
+    out_ += std::format("pg_catalog_table({})", sql_literal(place.parts.front()));
+    if (table.value.empty()) out_ += " AS " + sql_identifier(name.value);
     return;
   }
-  if (table.value == "temporary") {
-    out_ += sql_identifier(model::temporary_schema) + '.';
-    parts = parts.last(1);
-  } else if (parts.size() == 1) {
-    const auto is_lasting = [](const std::string& each) { return each != model::temporary_schema; };
-    const auto first = std::ranges::find_if(client_.search_path, is_lasting);
-    if (first == client_.search_path.end())
-      fail(std::format("The table {} has no namespace.", excerpt(name)),
-           "Write it as namespace.table, or set search_path.");
-    out_ +=
-        sql_identifier(table.kind == Kind::new_table ? *first : namespaces.try_emplace(name, *first).first->second) +
-        '.';
-  }
-  write_all(parts, ".");
+  tables.insert(join(place.parts, "."));
+  for (const std::string& part : place.parts) out_ += (&part == place.parts.data() ? "" : ".") + sql_identifier(part);
 }
 
 void Writer::write_query(const Node& query) {
@@ -309,7 +324,14 @@ void Writer::write_values(const Node& values) {
   for (const Node& row : values.parts) {
     for (const Node& value : row.parts) {
       out_ += &value != row.parts.data() ? ", " : &row != values.parts.data() ? "), (" : "(";
-      is_assigned || values.parts.size() == 1 ? write(value) : write_operation("branch", {&value, 1});
+      const auto is_null_here = [place = &value - row.parts.data()](const Node& each) {
+        return place < std::ssize(each.parts) && each.parts[place].is("null");
+      };
+      if (!is_assigned && &row == values.parts.data() && std::ranges::all_of(values.parts, is_null_here)) {
+        write_operation("typed", {&value, 1});
+      } else {
+        is_assigned || values.parts.size() == 1 ? write(value) : write_operation("branch", {&value, 1});
+      }
     }
   }
   out_ += ')';

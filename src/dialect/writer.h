@@ -2,20 +2,28 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "dialect/syntax/tree.h"
 #include "dialect/translation.h"
 
 namespace lochan::dialect {
 
+struct TablePlace {
+  Texts parts;  // Of its whole name.
+  bool is_catalog = false;
+};
+
 class Writer {
  public:
   Writer(std::string_view sql, const model::PostgresClient& client, const Vocabulary& vocabulary);
 
   std::string statement(const Node& root);
+  TablePlace place_of(const Node& table);  // For any but a common table.
 
   // By each bare name of a table. Those that are not here yet are added, with the first of the search path.
   std::map<std::string, std::string> namespaces;
+  std::set<std::string> tables;  // The dotted names in the last statement.
 
  private:
   using Kind = Node::Kind;
@@ -53,5 +61,9 @@ std::string parameter_sql(const std::string& number, const model::PostgresClient
 // As PostgreSQL names a column that has no alias.
 std::string column_name_of(const Node& expression);
 std::string name_of_item(const Node& item);
+const Node* view_query(const Node& statement);  // Null unless it is CREATE VIEW.
+bool is_aggregate(const Node& call);
+// Before any aliases. Absent for one of the engine's own functions.
+std::optional<Texts> function_table_columns(const Node& table, const Vocabulary& vocabulary);
 
 }  // namespace lochan::dialect

@@ -6,13 +6,20 @@
 
 namespace lochan::engine {
 
-// For each bare name of a table, the first namespace of the search path that has one, or an empty text.
-using NamespacesOf = std::function<Texts(const Texts&)>;
+// What a translation may ask about the lake.
+struct TableLookups {
+  // For each bare name of a table, the first namespace of the search path that has one, or an empty text.
+  std::function<Texts(const Texts&)> namespaces_of;
+  // The columns of those of these tables that exist, by their dotted names in lower case.
+  std::function<std::map<std::string, Texts>(const Texts&)> columns_of;
+  std::function<void(const Texts&)> open;  // Gives these tables to the session.
+};
 
 // Makes the session that client's, and returns the statement in the engine's SQL, with its parameters' values. Like any
 // other, it is checked afterwards.
 std::string from_postgres(Session& session, std::string_view sql, const model::PostgresClient& client,
-                          const NamespacesOf& namespaces_of);
+                          const TableLookups& lookups);
+bool speaks_postgres(Session& session);  // Of the statement that it translated.
 
 // Clients with the same scope get the same rows from the same statement and snapshots.
 std::string result_scope(const model::PostgresClient& client);

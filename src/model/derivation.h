@@ -87,6 +87,16 @@ struct CopiedTable {
   LOCHAN_FIELDS(database, schema, table, omit(id));
 };
 
+// A table that a view in PostgreSQL's dialect was made on.
+struct ViewSource {
+  bool operator==(const ViewSource&) const = default;
+
+  TableId id;
+  std::string name;
+  std::map<std::string, int> field_ids;  // Of the columns that the view names.
+  LOCHAN_FIELDS(id, name, field_ids);
+};
+
 // What a table's head repeats of its metadata for the sake of policies.
 struct Provenance {
   bool operator==(const Provenance&) const = default;
@@ -96,7 +106,8 @@ struct Provenance {
   DerivationId unstamped;                // Of the snapshots that name none, because they are older than these records.
   std::map<std::string, int> first_ids;  // Of its retyped columns, by name.
   std::optional<CopiedTable> copied_from;
-  LOCHAN_FIELDS(omit(current), omit(past), omit(unstamped), omit(first_ids), omit(copied_from));
+  std::vector<ViewSource> view_sources;
+  LOCHAN_FIELDS(omit(current), omit(past), omit(unstamped), omit(first_ids), omit(copied_from), omit(view_sources));
 
   [[nodiscard]] DerivationIds present() const { return current ? DerivationIds{current} : DerivationIds(); }
   [[nodiscard]] DerivationIds with_past() const {

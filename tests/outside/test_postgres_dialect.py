@@ -47,6 +47,22 @@ SELECT sum(DISTINCT price + ('x' || md5(id::varchar))::bit(64)::bigint::decimal(
     'xF1'::bit(32)::int AS n FROM samples, generate_series(1, 2);
 SELECT CASE 'a  ' WHEN 'a  '::bpchar THEN 1 END;
 SELECT jsonb_agg(x), json_object_agg(x, x) FROM (VALUES (1), (2)) AS v (x);
+SELECT * FROM (VALUES (1, NULL), (2, NULL)) AS v;
+SELECT id / 2, a.id / 2, * FROM (SELECT id FROM samples) a JOIN (SELECT id * 1.0 AS id, part FROM samples) b
+    USING (id) ORDER BY id;
+SELECT id, a.id, sum(id) / 2, grouping(id) FROM samples a LEFT JOIN (SELECT id::int8 FROM samples) b USING (id)
+    GROUP BY 1, a.id HAVING a.id > 2 ORDER BY a.id;
+SELECT * FROM (SELECT c_date AS d FROM samples) a JOIN (SELECT c_date::timestamptz AS d FROM samples) b USING (d)
+    ORDER BY 1;
+SELECT id, count(*), (SELECT id + 1) FROM (VALUES (1), (2)) a (id) FULL JOIN (VALUES (2.5)) b (id) USING (id) RIGHT
+    JOIN (VALUES (1), (7)) c (id) USING (id) GROUP BY ROLLUP (c.id), a.id, b.id ORDER BY 1, 2;
+SELECT j.* FROM ((VALUES (1, 2)) a (x, "Y") NATURAL JOIN (VALUES (1::int8, 3)) b (x, y)) AS j (k, one, two);
+SELECT * FROM (VALUES (1)) a ("X") NATURAL JOIN (VALUES (2)) b (x);
+SELECT * FROM (SELECT a.id, b.id, b.* FROM samples a JOIN samples b ON b.id = a.id + 1) s ORDER BY 1;
+WITH w AS (SELECT 1 AS n, 2 AS n) SELECT * FROM w UNION ALL SELECT * FROM w;
+SELECT (SELECT max("Id") + count(*) FROM samples WHERE id < "Id" GROUP BY part ORDER BY 1 LIMIT 1) FROM (VALUES (3))
+    AS v ("Id") GROUP BY "Id";
+SELECT (SELECT min(x) FROM (VALUES (5)) a (id), (SELECT id AS x) b) FROM samples ORDER BY 1;
 """
 
 
@@ -80,7 +96,16 @@ def test_what_would_differ_is_refused(port):
         "CREATE TABLE t AS SELECT jsonb_build_object('a', 1) AS j",
         "CREATE TABLE t (c char(3))",
         "CREATE TABLE t (at timestamp(0))",
-        "SELECT * FROM (SELECT c_date AS d FROM samples) a JOIN (SELECT c_timestamptz AS d FROM samples) b USING (d)",
+        "CREATE VIEW v AS SELECT jsonb_build_object('a', 1) AS j",
+        "CREATE VIEW v AS SELECT c_timestamptz FROM samples UNION SELECT '2031-05-05'",
+        'SELECT (SELECT "O".id FROM samples AS o LIMIT 1) FROM samples AS "O"',
+        'SELECT "O".id FROM samples AS "O", samples AS o',
+        "SELECT (SELECT max((SELECT i.part FROM samples i WHERE i.id = o.id))) FROM samples o",
+        "SELECT to_json(s) FROM (SELECT a.id, b.id FROM samples a, samples b) s",
+        'DROP TABLE IF EXISTS "Samples"',
+        'DROP SCHEMA IF EXISTS "Public" CASCADE',
+        'CREATE TABLE IF NOT EXISTS "Samples" (a int)',
+        'ALTER TABLE samples DROP COLUMN IF EXISTS "Id"',
         "SELECT * FROM (SELECT c_int8 AS v FROM samples) a JOIN (SELECT c_float4 AS v FROM samples) b USING (v)",
         "SELECT s FROM samples AS s",
         "SELECT ARRAY[[1], [2]]",
@@ -144,3 +169,34 @@ def test_a_kept_result_is_not_given_in_another_zone(port):
     for zone, day in [("UTC", "2031-05-05"), ("America/New_York", "2031-05-04")] * 2:
         set_zone(zone, port)
         assert port.execute(query).fetchall() == [(day, Decimal("300000.5"), 180000300000, True)]
+
+
+def test_a_view_means_what_it_meant_when_it_was_made(port, theirs):
+    both = port, theirs
+    for connection in both:
+        connection.execute("SET TIME ZONE 'America/New_York'; SET DateStyle = 'ISO, DMY'")
+        connection.execute("CREATE TABLE parts AS SELECT DISTINCT part::int8 FROM samples")
+        connection.execute("""CREATE VIEW v AS SELECT *, '01/02/2031'::date AS day, '2031-05-05' AS label,
+            '{2031-05-05}'::timestamptz[] AS days, c_timestamptz > '2023-12-31 19:30' AS is_late,
+            (SELECT count(*) FROM parts WHERE part < id) AS n
+            FROM (SELECT id, c_timestamptz, part FROM samples) s NATURAL JOIN parts""")
+        connection.execute("ALTER TABLE parts ADD COLUMN id int; SET DateStyle = 'ISO, MDY'")
+    set_zone("Asia/Tokyo", *both)
+    query = "SELECT * FROM v WHERE c_timestamptz > '2023-12-31 19:30' OR id > 5 ORDER BY id"
+    answers = answer_of(port, query), answer_of(theirs, query)
+    assert judge(query, *answers) == Verdict.SAME, answers
+
+
+@pytest.mark.parametrize(
+    ("change", "back"),
+    [
+        ("ALTER TABLE t RENAME TO old; CREATE TABLE t (a int)", "DROP TABLE t; ALTER TABLE old RENAME TO t"),
+        ("ALTER TABLE t RENAME a TO b; ALTER TABLE t ADD a int", "ALTER TABLE t DROP a; ALTER TABLE t RENAME b TO a"),
+    ],
+)
+def test_a_view_does_not_read_what_took_a_name(port, change, back):
+    port.execute("CREATE TABLE t AS SELECT 1 AS a, 2 AS unused; CREATE VIEW v AS SELECT a FROM t")
+    port.execute(change)
+    assert "renamed since" in answer_of(port, "SELECT * FROM v")
+    port.execute(f"{back}; ALTER TABLE t RENAME unused TO other")
+    assert port.execute("SELECT * FROM v").fetchall() == [(1,)]

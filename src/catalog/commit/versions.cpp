@@ -91,6 +91,7 @@ struct VersionMaker {
     version.table.view_reads = view.reads;
     version.table.view_columns = view.columns;
     version.derivations = derive_whole(lake, write, provenance(), version.table);
+    version.table.provenance.view_sources = view.sources;
     return version;
   }
 

@@ -75,7 +75,8 @@ void apply_to_namespace(Transaction& transaction, const Actor& actor, const std:
     actor.caller.note_refusal(Action::drop_namespace, actor.scope(path));
     throw namespace_not_found(transaction, actor, path);
   }
-  require_namespace(transaction, actor, path);
+  const std::string spelled = require_namespace(transaction, actor, path).path;
+  if (change.heeds_case) check_spelling(path, spelled);
   actor.caller.require(Action::drop_namespace, actor.scope(path));
   if (change.cascades) drop_all(transaction, actor, readable_tables(transaction, actor, path), true, undo_days);
   drop_namespace(transaction, actor, path);

@@ -59,6 +59,26 @@ bool hides_beneath(Transaction& transaction, const Actor& actor, const model::Ta
   });
 }
 
+// The old name may mean something else by now, where PostgreSQL's view would have followed what was renamed.
+void check_unrenamed(Transaction& transaction, const Actor& actor, const model::Table& view) {
+  const auto refuse = [&](const std::string& name) {
+    throw Error(ErrorKind::invalid,
+                std::format("The view {} was made on {}, which has been renamed since.", view.name.dotted(), name),
+                "Make the view again, with CREATE OR REPLACE VIEW.");
+  };
+  for (const model::ViewSource& source : view.provenance.view_sources) {
+    const auto table = stores::find(transaction, actor.environment, source.id);
+    if (!table || table->dropped_at) continue;
+    if (table->name.key() != to_lower(source.name)) refuse(source.name);
+    if (table->schema.is_null()) continue;
+    const iceberg::Schema schema = iceberg::schema_from_json(table->schema);
+    for (const auto& [name, id] : source.field_ids) {
+      const iceberg::Field* field = schema.find_by_id(id);
+      if (field != nullptr && to_lower(field->name) != to_lower(name)) refuse(source.name + '.' + name);
+    }
+  }
+}
+
 void check_view(Transaction& transaction, const Actor& actor, const model::Table& view) {
   if (view.is_foreign_view()) {
     throw Error(ErrorKind::invalid, std::format("The view {} is written in another engine's SQL.", view.name.dotted()),
@@ -69,6 +89,7 @@ void check_view(Transaction& transaction, const Actor& actor, const model::Table
                 std::format("The view {} reads a table that is missing or that you may not read.", view.name.dotted()),
                 "A view is read with your own rights. Ask an administrator for the tables beneath it.");
   }
+  check_unrenamed(transaction, actor, view);
 }
 
 // A snapshot that was never published lives in the task's record. Any other lasts only while the table keeps it.
@@ -239,8 +260,9 @@ work::Resolution resolve(Lake& lake, Transaction& transaction, const Actor& acto
   if (request.guarded_copies_of) answer.guarded_copies = guarded_copies(transaction, actor, *request.guarded_copies_of);
   for (const std::string& name : request.looked_for) {
     const auto table = stores::find_table(transaction, answer.view, name);
-    if (table && (actor.may(Action::read_table, *table) || actor.may(Action::write_table, *table)))
-      answer.present.push_back(name);
+    if (!table || !(actor.may(Action::read_table, *table) || actor.may(Action::write_table, *table) || actor.may(Action::drop_table, *table))) continue;
+    Texts& columns = answer.present.emplace_back(table->name).columns;
+    for (const api::Column& column : columns_of(*table)) columns.push_back(column.name);
   }
   if (request.wants_listing) answer.listing = listing(transaction, actor);
   return answer;

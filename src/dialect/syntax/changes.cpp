@@ -67,7 +67,7 @@ Node Parser::target() {
   take("only");
   Node table = dotted_name(Kind::table);
   table.value = "target";
-  return sequence(std::move(table), is_at_any({"values", "by name", "by position"}) ? Node()
+  return Node::of(Kind::source, {}, std::move(table), is_at_any({"values", "by name", "by position"}) ? Node()
                                     : take("as")                                    ? sequence("AS", name())
                                     : is_at("(")                                    ? Node()
                                                                                     : table_alias());
@@ -171,7 +171,7 @@ Node Parser::creation() {
   while (is_at_any({"partitioned by", "sorted by"})) all.add(verbatim(after_brackets(2)));
   if (is_temporary) take_any({"on commit drop", "on commit preserve rows"});
   if (take("as")) {
-    all.add(sequence("AS", Node::of(Kind::operation, kind.is("table") ? "stored in table" : "stored", query())));
+    all.add(sequence("AS", Node::of(Kind::operation, kind.is("table") ? "stored" : "view", query())));
     if (take("with no data")) all.parts.back().add("LIMIT 0");
     take("with data");
   }

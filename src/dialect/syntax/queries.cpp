@@ -3,6 +3,14 @@
 #include "dialect/syntax/parser.h"
 
 namespace lochan::dialect {
+namespace {
+
+Node only_star() {
+  using enum Node::Kind;
+  return Node::of(list, {}, Node::of(item, {}, Node::of(dotted, "*", Node("*"))));
+}
+
+}  // namespace
 
 bool Parser::is_at_query(std::size_t ahead) const {
   for (const char* word :
@@ -85,7 +93,10 @@ Node Parser::combination(bool is_intersection) {
 
 Node Parser::simple_query() {
   if (is_at("(")) return in_parentheses(subquery());
-  if (take("table")) return sequence("FROM", table());
+  if (take("table")) {
+    Node tables = Node::of(Kind::list, {}, Node::of(Kind::joined, {}, table()));
+    return Node::of(Kind::select, {}, sequence("SELECT"), only_star(), sequence(sequence("FROM", std::move(tables))));
+  }
   if (Node verb = take_any({"pivot", "unpivot"})) {
     Node source = table();
     std::size_t size = 0;
@@ -107,7 +118,7 @@ Node Parser::select() {
   const auto from = [&] { return take("from") ? sequence("FROM", list_of(&Parser::joined_tables)) : Node(); };
   Node rest = sequence(from());
   Node head = sequence("SELECT");
-  Node items = Node::of(Kind::list, {}, Node::of(Kind::item, {}, Node::of(Kind::dotted, "*", Node("*"))));
+  Node items = only_star();
   if (!rest.parts.front() || is_at("select")) {
     expect("select");
     head.add(take_any({"distinct", "all"}));
@@ -228,11 +239,12 @@ Node Parser::join_words() {
 
 Node Parser::joined_tables() {
   const Nested nested(*this);
-  Node all = sequence(table());
+  Node all = Node::of(Kind::joined, {}, table());
   while (true) {
     if (is_at_any({"pivot (", "unpivot (", "unpivot include", "unpivot exclude"})) {
       all.add(verbatim(after_brackets(is_at("(", 1) ? 1 : 3)));
       all.add(table_alias());
+      all.add({});
       continue;
     }
     Node words = join_words();
@@ -241,14 +253,14 @@ Node Parser::joined_tables() {
     const bool has_condition = !first.is("natural") && !first.is("cross") && !first.is("positional");
     all.add(std::move(words));
     all.add(has_condition ? joined_tables() : table());
-    if (has_condition)
-      all.add(take("using") ? sequence("USING", in_parentheses(name_list()))
+    all.add(!has_condition  ? Node()
+            : take("using") ? sequence("USING", in_parentheses(name_list()))
                             : (expect("on"), sequence("ON", expression())));
   }
 }
 
 Node Parser::table() {
-  take("lateral");
+  const char* const form = take("lateral") ? "lateral" : "";
   Node source;
   if (is_at_subquery()) {
     source = in_parentheses(subquery());
@@ -259,7 +271,7 @@ Node Parser::table() {
     source = in_parentheses(simple_query());
   } else if (is_at("(", is_at(".", 1) ? 3 : 1) || is_at("rows from") ||
              (!is_at_name() && !is_at("only") && peek().kind == Token::Kind::word)) {
-    return function_table();
+    return Node::of(Kind::source, form, function_table(), Node());
   } else {
     if (peek().kind == Token::Kind::text)
       fail("Reading a file or address from SQL is not allowed.", "Load it with `lochan load`.");
@@ -269,7 +281,7 @@ Node Parser::table() {
   }
   Node alias = table_alias();
   if (source.kind == Kind::table && alias) source.value = "aliased";
-  Node whole = sequence(std::move(source), std::move(alias));
+  Node whole = Node::of(Kind::source, form, std::move(source), std::move(alias));
   if (take("at (")) {
     Node unit = take_any({"version =>", "timestamp =>"});
     whole.add(sequence("AT (", std::move(unit), plain(expression())));

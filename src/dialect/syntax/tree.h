@@ -33,6 +33,8 @@ struct Node {
     table,
     new_table,
     function_table,  // Calls, column names, and WITH ORDINALITY. Its alias is in `value`.
+    source,          // In FROM: what is read, its alias, and any other clauses.
+    joined,          // A source, and then the words, the right side and the condition of each join.
   };
 
   Node() = default;

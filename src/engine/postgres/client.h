@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "dialect/types.h"
 #include "dialect/values/moment_text.h"
 #include "engine/duck/state.h"
 #include "model/postgres_client.h"
@@ -23,6 +24,8 @@ struct Client {
   std::shared_ptr<const Catalog> catalog;    // Null unless the statement reads it.
   std::vector<std::string> target_columns;   // Of the table that is written.
   std::vector<std::int64_t> parameter_oids;  // As far as binding has told them.
+  bool has_late_moments = false;             // See dialect::ParameterTypes.
+  std::map<std::string, dialect::Type> merged_types;  // Of the columns of USING, by their marks.
 
   std::mutex mutex;  // For the rest.
   std::vector<model::ChangedSetting> changed_settings;

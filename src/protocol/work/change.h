@@ -35,7 +35,8 @@ struct PutView {
   std::string sql;
   std::vector<model::ViewColumn> columns;
   Texts reads;
-  LOCHAN_FIELDS(required(sql), columns, reads);
+  std::vector<model::ViewSource> sources;
+  LOCHAN_FIELDS(required(sql), columns, reads, omit(sources));
 };
 
 // An Iceberg view, in another engine's SQL.
@@ -75,7 +76,8 @@ struct Drop {
 struct NamespaceChange {
   bool drops = false;
   bool cascades = false;  // To its tables, and the views that read them.
-  LOCHAN_FIELDS(drops, cascades);
+  bool heeds_case = false;
+  LOCHAN_FIELDS(drops, cascades, heeds_case);
 };
 
 struct Comment {

@@ -115,6 +115,12 @@ struct GuardedCopy {
   LOCHAN_FIELDS(id, source, columns);
 };
 
+struct PresentTable {
+  TableName name;  // As it is spelled.
+  Texts columns;
+  LOCHAN_FIELDS(name, columns);
+};
+
 struct Resolution {
   model::CatalogView view;
   std::map<std::string, Relation> relations;  // By key: each table that was asked for, and each beneath a view.
@@ -122,7 +128,7 @@ struct Resolution {
   std::optional<ResolvedTarget> target;
   std::optional<MaintenanceState> maintenance;
   std::vector<GuardedCopy> guarded_copies;
-  Texts present;  // Those looked for that exist, and are not hidden.
+  std::vector<PresentTable> present;  // Those looked for that exist, and are not hidden.
   LOCHAN_FIELDS(required(view), relations, omit(listing), omit(target), omit(maintenance), omit(guarded_copies),
                 omit(present));
 };

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/text.h"
 #include "dialect/types.h"
 #include "engine/postgres_dialect.h"
 #include "worker/queries/inputs.h"
@@ -12,6 +13,10 @@
 namespace lochan::worker {
 namespace {
 
+std::vector<work::PresentTable> look_for(Job& job, const Texts& tables) {
+  return tables.empty() ? std::vector<work::PresentTable>() : job.resolve({.looked_for = tables}).present;
+}
+
 Texts namespaces_holding(Job& job, const model::PostgresClient& client, const Texts& names) {
   const bool has_choice =
       client.search_path.size() - std::ranges::count(client.search_path, model::temporary_schema) > 1;
@@ -19,23 +24,51 @@ Texts namespaces_holding(Job& job, const model::PostgresClient& client, const Te
   for (const std::string& name : has_choice ? names : Texts()) {
     for (const std::string& path : client.search_path) candidates.push_back(path + '.' + name);
   }
-  const Texts present = has_choice ? job.resolve({.looked_for = candidates}).present : Texts();
+  Texts present;
+  for (const work::PresentTable& table : look_for(job, candidates)) present.push_back(table.name.dotted());
   Texts found;
   for (const std::string& name : names) {
-    const auto holds = [&](const std::string& path) {
-      return path == model::temporary_schema ? std::ranges::contains(client.temporary_tables, name)
-                                             : std::ranges::contains(present, path + '.' + name);
+    const auto first_with = [&](const auto& spelling) {
+      return std::ranges::find_if(client.search_path, [&](const std::string& path) {
+        return path == model::temporary_schema ? std::ranges::contains(client.temporary_tables, name)
+                                               : std::ranges::contains(present, spelling(path + '.' + name), spelling);
+      });
     };
-    const auto first = std::ranges::find_if(client.search_path, holds);
+    auto first = first_with([](const std::string& text) { return text; });
+    if (first == client.search_path.end()) first = first_with([](const std::string& text) { return to_lower(text); });
     found.push_back(first == client.search_path.end() ? "" : *first);
   }
   return found;
 }
 
+engine::TableLookups lookups_of(Job& job, const model::PostgresClient& client) {
+  const auto columns_of = [&job](const Texts& tables) {
+    std::map<std::string, Texts> columns;
+    for (const work::PresentTable& table : look_for(job, tables)) columns[table.name.key()] = table.columns;
+    return columns;
+  };
+  return {.namespaces_of = [&job, &client](const Texts& names) { return namespaces_holding(job, client, names); },
+          .columns_of = columns_of,
+          .open = [&job](const Texts& tables) { Inputs(job, {.tables = tables}).open(tables); }};
+}
+
+// For PostgreSQL, "M" is another table than m, which such a statement would leave alone.
+void check_target_spelling(Job& job, const std::string& sql, const engine::WriteFacts& write) {
+  using enum engine::WriteFacts::Verb;
+  const bool drops = write.verb == drop_table || write.verb == drop_view;
+  if (write.target.name.empty() || !(drops || write.is_conditional || write.may_replace || write.verb == alter_column)) return;
+  for (const work::PresentTable& table : look_for(job, {write.target.dotted()})) {
+    check_spelling(write.target.dotted(), table.name.dotted());
+    if (write.verb != alter_column) continue;
+    const iceberg::Alteration alteration = job.session().alteration(sql);
+    for (const std::string& column : alteration.is_conditional ? table.columns : Texts())
+      check_spelling(alteration.path.front(), column);
+  }
+}
+
 struct Translated {
   Translated(Job& job, const std::string& given, const model::PostgresClient& client)
-      : sql(engine::from_postgres(job.session(), given, client,
-                                  [&](const Texts& names) { return namespaces_holding(job, client, names); })),
+      : sql(engine::from_postgres(job.session(), given, client, lookups_of(job, client))),
         facts(client.may_write ? engine::analyze_any(sql) : engine::analyze(sql)) {}
 
   std::string sql;
@@ -83,6 +116,7 @@ void run_for_postgres(Job& job, const std::string& given_sql, const model::Postg
     return;
   }
   const auto [sql, facts] = Translated(job, given_sql, client);
+  if (facts.write && engine::speaks_postgres(job.session())) check_target_spelling(job, sql, *facts.write);
   if (facts.write) return run_statement(job, sql, facts, *facts.write);
   Inputs inputs(job, {.tables = facts.tables, .lists_catalog = facts.lists_catalog});
   inputs.open(facts.tables);

@@ -4,6 +4,7 @@
 
 #include "base/invariant.h"
 #include "base/text.h"
+#include "engine/postgres_dialect.h"
 #include "worker/write/table_write.h"
 #include "worker/write/view_plan.h"
 
@@ -89,11 +90,11 @@ TableName target_of(const engine::WriteFacts& write) {
 }
 
 // For a statement that touches no file.
-std::optional<work::Change> catalog_change_of(const engine::WriteFacts& write) {
+std::optional<work::Change> catalog_change_of(Job& job, const engine::WriteFacts& write) {
   if (write.verb == Verb::drop_table || write.verb == Verb::drop_view)
     return work::Drop{write.verb == Verb::drop_view, write.cascades};
   if (write.verb == Verb::create_schema || write.verb == Verb::drop_schema)
-    return work::NamespaceChange{write.verb == Verb::drop_schema, write.cascades};
+    return work::NamespaceChange{write.verb == Verb::drop_schema, write.cascades, engine::speaks_postgres(job.session())};
   if (write.verb == Verb::comment) return work::Comment{write.commented_column, write.comment};
   if (write.verb != Verb::rename) return std::nullopt;
   const TableName renamed{.namespace_path = write.target.namespace_path, .name = write.new_name};
@@ -105,7 +106,7 @@ void run(Job& job, const std::string& sql, const engine::StatementFacts& facts, 
          model::WriteOutcome outcome) {
   const bool creates = creates_table(write.verb);
   job.name_target(target_of(write), !creates);
-  if (auto edit = catalog_change_of(write)) {
+  if (auto edit = catalog_change_of(job, write)) {
     job.finish({.outcome = std::move(outcome), .change = work::TableChange{.change = std::move(*edit)}});
     return;
   }

@@ -4,10 +4,23 @@
 #include <set>
 
 #include "base/text.h"
+#include "engine/postgres_dialect.h"
 #include "worker/tasks/column_lineage.h"
 #include "worker/write/target.h"
 
 namespace lochan::worker {
+namespace {
+
+model::ViewSource source_of(const work::Relation& table, const std::string& sql) {
+  model::ViewSource source{.id = table.id, .name = table.name.dotted()};
+  if (table.schema.is_null()) return source;
+  for (const iceberg::Field& field : iceberg::schema_from_json(table.schema).fields) {
+    if (to_lower(sql).contains(to_lower(sql_identifier(field.name)))) source.field_ids[field.name] = field.id;
+  }
+  return source;
+}
+
+}  // namespace
 
 work::TableChange plan_view(Job& job, Inputs& inputs, const TableName& name, const std::string& sql,
                             const engine::StatementFacts& facts) {
@@ -20,6 +33,8 @@ work::TableChange plan_view(Job& job, Inputs& inputs, const TableName& name, con
   if (facts.lists_catalog) throw Error(ErrorKind::invalid, "A view cannot read information_schema or SHOW.");
   work::PutView view{
       .sql = std::string(trim(sql)), .columns = job.session().query(sql)->columns(), .reads = facts.tables};
+  for (const std::string& table : engine::speaks_postgres(job.session()) ? facts.tables : Texts())
+    view.sources.push_back(source_of(inputs.relation(table), sql));
   std::set<std::string> seen;
   for (const engine::Column& column : view.columns) {
     if (seen.insert(to_lower(column.name)).second) continue;

@@ -27,8 +27,16 @@ std::string translated(Text sql, const std::string& parameter = "1") {
   const auto function = [](const std::string& name) {
     return name == "unnest" || name == "generate_series" ? &set : name.size() % 2 == 0 ? &plain : nullptr;
   };
+  const auto columns_of = [](const Texts& tables) {
+    std::map<std::string, Texts> columns;
+    for (const std::string& table : tables) columns[table] = {"a", "b", "id"};
+    return columns;
+  };
+  const auto bind = [](const std::string&, std::size_t count) {
+    return ParameterTypes{std::vector<std::int64_t>(count, 1184)};
+  };
   return translate(sql, {.search_path = {"public"}, .parameters = {{.text = parameter}}},
-                   {function, [](const std::string&) { return std::nullopt; }, {}});
+                   {function, [](const std::string&) { return std::nullopt; }, {}, columns_of, bind});
 }
 
 // Each damaged sample is taken, or refused with an Error. Some must go either way.
@@ -73,6 +81,8 @@ TEST(Dialect, DamagedStatementsGiveOneStatementOrAnError) {
        "MERGE INTO t USING s ON t.a = s.a WHEN MATCHED THEN UPDATE SET (a, b) = (1, 2) WHEN NOT MATCHED THEN INSERT "
        "(a) VALUES (DEFAULT)",
        R"(CREATE TEMP TABLE IF NOT EXISTS "a b" (c timestamp(3) with time zone NOT NULL, d int[]))",
+       "CREATE VIEW v AS WITH w (a) AS (TABLE t) SELECT *, (SELECT max(b) FROM u), '2031-05-05' FROM (w NATURAL JOIN "
+       "t) j FULL JOIN (SELECT x.*, y.* FROM x, y) s USING (a) GROUP BY 1, ROLLUP (a) ORDER BY b",
        "COMMENT ON COLUMN a.b IS U&'\\0061'", "ALTER TABLE a ALTER COLUMN b TYPE bigint",
        "INSERT INTO a (b) SELECT 1 /* c */ -- d"},
       [](Text sql) { EXPECT_EQ(protocol::split_statements(translated(sql)).size(), 1U) << sql; });

@@ -92,6 +92,9 @@ dd::BoundCastInfo bind_cast(dd::BindCastInput& input, const dd::LogicalType& sou
   if (!input.context) return nullptr;
   return as_binder_error([&] -> dd::BoundCastInfo {
     Binder binder(*input.context);
+    if (is_marked(source) && source.id() == dd::LogicalTypeId::VARCHAR &&
+        type_of(target).element().category() == dialect::Category::moment)
+      binder.client.has_late_moments = true;
     Formula value = dd::make_uniq<dd::BoundReferenceExpression>(source, 0);
     // A quotient is rounded to be stored, but never so far that it has fewer than 15 digits left.
     if (is_loose(source) && target.id() == dd::LogicalTypeId::DECIMAL) {
@@ -153,13 +156,6 @@ class CastRebinder final : public dd::LogicalOperatorVisitor {
  public:
   explicit CastRebinder(dd::ClientContext& context) : context_(context) {}
 
-  void VisitOperator(dd::LogicalOperator& op) override {
-    if (op.type == dd::LogicalOperatorType::LOGICAL_COMPARISON_JOIN && Client::of(context_).assigns_as_postgres) {
-      EnumerateExpressions(op, [&](Formula* side) { refuse_other_cast(**side); });
-    }
-    LogicalOperatorVisitor::VisitOperator(op);
-  }
-
   Formula VisitReplace(dd::BoundFunctionExpression& call, Formula* /*place*/) override {
     if (!dd::BoundCastExpression::IsCast(call)) return nullptr;
     Formula& value = dd::BoundCastExpression::ChildMutable(call);
@@ -170,20 +166,6 @@ class CastRebinder final : public dd::LogicalOperatorVisitor {
   }
 
  private:
-  // For USING, it compares by its own rules, and in UTC.
-  void refuse_other_cast(dd::Expression& side) const {
-    if (!dd::BoundCastExpression::IsCast(side)) return;
-    const dd::LogicalType& held =
-        dd::BoundCastExpression::ChildMutable(side.Cast<dd::BoundFunctionExpression>())->GetReturnType();
-    const Type from = is_own(held) ? Type() : type_of(held);
-    const Type to = type_of(side.GetReturnType());
-    const bool needs_zone = to == Oid::timestamptz && (from == Oid::date || from == Oid::timestamp) &&
-                            !Client::of(context_).formats.zone.is_utc();
-    if (needs_zone || (to == Oid::float4 && (from == Oid::numeric || from == Oid::int4 || from == Oid::int8)))
-      throw dd::BinderException(
-          std::format("Joining {} to {} by USING is not supported.\nUse ON.", from.sql_name(), to.sql_name()));
-  }
-
   dd::ClientContext& context_;
 };
 

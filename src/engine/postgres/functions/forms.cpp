@@ -163,6 +163,28 @@ bool is_table_row(const Formula& value) {
          value->Cast<dd::BoundFunctionExpression>().Function().GetName() == "struct_pack";
 }
 
+// A join's condition is bound first, and tells the type of the one column that it makes of two.
+void add_using(Functions& all) {
+  all.form("using", 3, [](Binder& binder, Formulas& given) {
+    const std::array types{type_of(given[0]), type_of(given[1])};
+    const Type common = dialect::common_type(types).value_or(Oid::foreign);
+    if (common != Oid::foreign && common.base != Oid::record) {
+      // A query groups by the column as it was, so the cast must keep its values apart.
+      const bool may_round = (common == Oid::float4 || common == Oid::float8) && std::ranges::any_of(types, [&](Type each) {
+        return each == Oid::numeric || each == Oid::int8 || (each == Oid::int4 && common == Oid::float4);
+      });
+      if (may_round) dialect::refuse(std::format("Joining {} to {} by USING", types[0].sql_name(), types[1].sql_name()), "Use ON.");
+      binder.client.merged_types[constant_text(binder, given[2])] = common;
+    }
+    return binder.compare(How::COMPARE_EQUAL, std::move(given[0]), std::move(given[1]));
+  });
+  all.form("merged", 2, [](Binder& binder, Formulas& given) {
+    const auto type = binder.client.merged_types.find(constant_text(binder, given[1]));
+    const bool stays = type == binder.client.merged_types.end() || type->second == type_of(given[0]);
+    return stays ? std::move(given[0]) : binder.cast(std::move(given[0]), type->second);
+  });
+}
+
 void add_marks(Functions& all) {
   all.form("plain", 1, [](Binder& binder, Formulas& given) {
     // A parameter that nothing gives a type is a text.
@@ -171,11 +193,10 @@ void add_marks(Functions& all) {
                ? constant(dd::Value())
                : binder.plain(std::move(given[0]));
   });
-  all.form("stored", 1, [](Binder& binder, Formulas& given) { return binder.plain(std::move(given[0]), true); });
-  // As text, it would compare by its spelling, and || would make it invalid.
-  all.form("stored+in+table", 1, [](Binder& binder, Formulas& given) {
+  // As text, jsonb would compare by its spelling, and || would make it invalid.
+  all.form("stored", 1, [](Binder& binder, Formulas& given) {
     if (type_of(given[0]).base == Oid::jsonb)
-      dialect::refuse("A jsonb column", "Cast it to text, and back to jsonb where you use it.");
+      dialect::refuse("A jsonb column", "Cast it to json, and back to jsonb where you use it.");
     return binder.plain(std::move(given[0]), true);
   });
   all.form("typed", 1, [](Binder& binder, Formulas& given) { return binder.typed(std::move(given[0])); });
@@ -226,6 +247,7 @@ void add_marks(Functions& all) {
 
 void add_forms(Functions& all) {
   add_marks(all);
+  add_using(all);
   all.form("::", 2, bind_explicit_cast);
   for (const char* name : {"bool", "int2", "int4", "int8", "float4", "float8", "text", "name", "date", "timestamptz",
                            "oid", "regclass", "uuid", "json", "jsonb"}) {
