@@ -458,12 +458,13 @@ struct Census {
   void count(const Node& node) {
     sources += node.kind == NodeKind::source ? 1 : 0;
     scopes += node.kind == NodeKind::select || (node.value == "change" && node.kind == NodeKind::query) ? 1 : 0;
-    merges = merges || (node.kind == NodeKind::joined && (has_word(node, "USING") || has_word(node, "natural")));
+    may_repeat_names = may_repeat_names || node.kind == NodeKind::function_table ||
+             (node.kind == NodeKind::joined && (has_word(node, "USING") || has_word(node, "natural")));
     for (const Node& part : node.parts) count(part);
   }
 
   int sources = 0, scopes = 0;
-  bool merges = false;
+  bool may_repeat_names = false;
 };
 
 }  // namespace
@@ -472,7 +473,7 @@ ScopeNeed scope_need(const Node& statement) {
   Census census;
   census.count(statement);
   if (census.sources == 0) return ScopeNeed::nothing;
-  if (census.merges || census.scopes > 1 || view_query(statement) != nullptr) return ScopeNeed::columns;
+  if (census.may_repeat_names || census.scopes > 1 || view_query(statement) != nullptr) return ScopeNeed::columns;
   return census.sources > 1 ? ScopeNeed::aliases : ScopeNeed::nothing;
 }
 

@@ -92,4 +92,4 @@ def test_regression_suite(port, postgres):
                     )
     print(*(f"{chapter}: {dict(tally)}" for chapter, tally in tallies.items()), sep="\n")
     # Ties in windows, and the exceptions in docs/postgres.md.
-    assert sum(tally[Verdict.DIFFERENT.value] for tally in tallies.values()) <= 18
+    assert sum(tally[Verdict.DIFFERENT.value] for tally in tallies.values()) <= 10

@@ -48,6 +48,7 @@ SELECT sum(DISTINCT price + ('x' || md5(id::varchar))::bit(64)::bigint::decimal(
 SELECT CASE 'a  ' WHEN 'a  '::bpchar THEN 1 END;
 SELECT jsonb_agg(x), json_object_agg(x, x) FROM (VALUES (1), (2)) AS v (x);
 SELECT * FROM (VALUES (1, NULL), (2, NULL)) AS v;
+SELECT * FROM unnest(ARRAY[1, 2], ARRAY['a']);
 SELECT id / 2, a.id / 2, * FROM (SELECT id FROM samples) a JOIN (SELECT id * 1.0 AS id, part FROM samples) b
     USING (id) ORDER BY id;
 SELECT id, a.id, sum(id) / 2, grouping(id) FROM samples a LEFT JOIN (SELECT id::int8 FROM samples) b USING (id)
