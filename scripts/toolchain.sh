@@ -80,7 +80,8 @@ create_outside_clients() {
   done < <(grep -v '^#' "$ROOT/scripts/environments/jars.txt")
 }
 
-# Puts MinIO, Azurite and Java on PATH, and names the folder of the jars and npm packages in LOCHAN_TEST_JARS.
+# Puts MinIO, Azurite and Java on PATH. It names the folder of the jars and npm packages in LOCHAN_TEST_JARS, and
+# dbt-duckdb's Python environment in LOCHAN_TEST_DBT.
 use_outside_programs() {
   local native prefix
   native=$(conda_environment outside "$ROOT/scripts/environments/outside.yml") || exit
@@ -89,7 +90,8 @@ use_outside_programs() {
   PATH=$PATH:$native/bin install_once "$prefix" create_outside_clients "$prefix" ||
     die "could not install the clients for tests/outside."
   LOCHAN_TEST_COMPOSE=$(conda_environment compose "$ROOT/scripts/environments/compose.yml") || exit
-  export LOCHAN_TEST_COMPOSE JAVA_HOME=$native/lib/jvm LOCHAN_TEST_JARS=$prefix PATH=$prefix/node_modules/.bin:$native/bin:$PATH
+  LOCHAN_TEST_DBT=$(python_environment dbt) || exit
+  export LOCHAN_TEST_DBT LOCHAN_TEST_COMPOSE JAVA_HOME=$native/lib/jvm LOCHAN_TEST_JARS=$prefix PATH=$prefix/node_modules/.bin:$native/bin:$PATH
 }
 
 # Names the folder of PostgreSQL and MySQL in LOCHAN_TEST_DATABASES, and psqlodbc's in LOCHAN_TEST_ODBC.

@@ -317,7 +317,16 @@ class ChangedProperties(TypedDict):
     updated: list[str]
 
 
+class DbtNode(TypedDict):
+    fingerprint: str
+    id: str
+    is_unit_test: NotRequired[bool]
+    packages: NotRequired[list[str]]
+    runs_python: NotRequired[bool]
+
+
 class Check(TypedDict):
+    dbt: NotRequired[DbtNode]
     description: str | None
     name: str
     on_failure: Literal["block", "warn", "keep"]
@@ -326,6 +335,7 @@ class Check(TypedDict):
     sql: str | None
     sql_line: int
     table: str
+    verdict_sql: NotRequired[str]
 
 
 class CheckResult(TypedDict):
@@ -448,6 +458,7 @@ class PythonCall(TypedDict):
 class DeclaredAsset(TypedDict):
     close_missing: bool
     columns: dict[str, str]
+    dbt: NotRequired[DbtNode]
     depends_on: list[str]
     description: str | None
     details: dict[str, Any]
@@ -473,7 +484,7 @@ class DeclaredAsset(TypedDict):
     timeout_seconds: float | None
     valid_from: str | None
     watermark: str | None
-    write: Literal["replace", "append", "merge", "history"] | None
+    write: Literal["replace", "append", "merge", "history", "incremental", "snapshot"] | None
 
 
 class KeptFiles(TypedDict):
@@ -530,6 +541,14 @@ class DeployDiff(TypedDict):
     sql_changed: list[str]
 
 
+class UnitTestResult(TypedDict):
+    asset: str
+    difference: str | None
+    line: int
+    name: str
+    path: str
+
+
 class WaitingReason(TypedDict):
     ahead: NotRequired[int]
     attempt: NotRequired[int]
@@ -569,6 +588,7 @@ class Deploy(TypedDict):
     rollback_to_project_version_id: str | None
     started_at: str | None
     status: Literal["queued", "running", "succeeded", "failed"]
+    unit_tests: NotRequired[list[UnitTestResult]]
     waiting_for: WaitingReason | None
     warnings: list[str]
 
@@ -679,6 +699,12 @@ GraphColumn = TypedDict("GraphColumn", {
 })
 
 
+class GraphNode(TypedDict):
+    labels: list[str]
+    parents: list[int]
+    table: str
+
+
 class GraphTable(TypedDict):
     built_at: str | None
     changed_at: str | None
@@ -736,6 +762,7 @@ class IssuedToken(TypedDict):
 class Job(TypedDict):
     cron: str | None
     downstream: bool
+    exclude: NotRequired[list[str]]
     freshness_seconds: float | None
     name: str
     notify_format: Literal["json", "slack", "teams"]
@@ -1092,6 +1119,8 @@ class Principal(TypedDict):
 class VisibleManifest(TypedDict):
     assets: list[DeclaredAsset]
     checks: list[Check]
+    dbt_graph: NotRequired[list[GraphNode]]
+    default_selection: NotRequired[str]
     details: dict[str, Any]
     hidden_assets: int
     jobs: list[Job]
@@ -1260,8 +1289,10 @@ class RuleVerdict(TypedDict):
 class RunSelection(TypedDict):
     changed: NotRequired[bool]
     downstream: bool
+    exclude: NotRequired[list[str]]
     full_refresh: NotRequired[bool]
     restate_from: NotRequired[str]
+    restate_to: NotRequired[str]
     select: list[str]
     upstream: bool
 

@@ -62,8 +62,8 @@ void check_name(std::string_view name, std::string_view what) {
 }
 
 void check_namespace_path(std::string_view path) {
-  static constexpr std::array<std::string_view, 6> reserved{"lochan", "main",       "system",
-                                                            "temp",   "pg_catalog", "information_schema"};
+  static constexpr std::array<std::string_view, 5> reserved{"lochan", "system", "temp", "pg_catalog",
+                                                            "information_schema"};
   const auto levels = split(path, '.');
   if (levels.empty() || levels.size() > namespace_depth_max) {
     throw Error(ErrorKind::invalid, std::format("A namespace has 1 to {} levels.", namespace_depth_max));
@@ -78,7 +78,8 @@ void check_namespace_path(std::string_view path) {
 void check_spelling(std::string_view written, std::string_view stored) {
   if (written == stored || to_lower(written) != to_lower(stored)) return;
   throw Error(ErrorKind::invalid,
-              std::format("Having {} beside {}, which differs only in case, is not supported.", excerpt(written), excerpt(stored)),
+              std::format("Having {} beside {}, which differs only in case, is not supported.", excerpt(written),
+                          excerpt(stored)),
               "If you mean that one, spell it so, in double quotes.");
 }
 

@@ -115,7 +115,8 @@ std::vector<Node> calls_of(const Node& table) {
   const std::vector<Node>& arrays = written[0].parts[arguments_part].parts;
   if (arrays.empty()) fail("unnest needs an array.");
   if (std::ranges::contains(arrays, Node::Kind::item, &Node::kind)) return written;
-  return arrays | std::views::transform([](const Node& array) { return call("unnest", array); }) | std::ranges::to<std::vector>();
+  return arrays | std::views::transform([](const Node& array) { return call("unnest", array); }) |
+         std::ranges::to<std::vector>();
 }
 
 Texts columns_of_call(const Node& table, const Node& call, const FunctionFacts* facts, bool is_alone) {

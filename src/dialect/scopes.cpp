@@ -112,7 +112,8 @@ class Scoping {
       throw NotPostgres();
     } else {
       const std::size_t first_reference = levels_.size();
-      if (node.kind == NodeKind::call && node.value == "grouping" && scope != nullptr) to_keys(node.parts[arguments_part], *scope);
+      if (node.kind == NodeKind::call && node.value == "grouping" && scope != nullptr)
+        to_keys(node.parts[arguments_part], *scope);
       if (node.value == "whole row" && has_kind(node, NodeKind::name)) check_whole_row(node, scope);
       for (Node& part : node.parts) walk(part, scope);
       if (node.kind == NodeKind::call && scope != nullptr) check_aggregate(node, scope->level, first_reference);
@@ -201,7 +202,8 @@ class Scoping {
     add_tables(node.parts[2], scope);
     Node& items = node.parts[1];
     const Texts names = settle_items(items, scope, &node == outermost_);
-    for (Node& key : node.parts[0].parts.size() > 2 ? std::span(node.parts[0].parts[2].parts[1].parts) : std::span<Node>())
+    for (Node& key :
+         node.parts[0].parts.size() > 2 ? std::span(node.parts[0].parts[2].parts[1].parts) : std::span<Node>())
       sort_key(key, names, scope);
     for (Node& clause : node.parts[2].parts | std::views::filter(std::not_fn(is_table_clause))) {
       const bool groups = !clause.parts.empty() && clause.parts.front().is("GROUP BY");
@@ -234,7 +236,8 @@ class Scoping {
       }
       if (names.size() > columns_max) fail(std::format("A query may have at most {} columns.", columns_max));
     }
-    if (knows_columns() && (must_spell || (!is_outermost && distinct_names(names) != names))) items = std::move(spelled);
+    if (knows_columns() && (must_spell || (!is_outermost && distinct_names(names) != names)))
+      items = std::move(spelled);
     return names;
   }
 
@@ -306,7 +309,8 @@ class Scoping {
   void merge(Scope& left, Scope right, Node& words, Node& condition) {
     Texts names = condition ? names_in(condition.parts[1].parts[1]) : column_names(left.columns);
     if (!condition) {
-      std::erase_if(names, [&](const auto& name) { return !std::ranges::contains(right.columns, name, &ScopeColumn::name); });
+      std::erase_if(names,
+                    [&](const auto& name) { return !std::ranges::contains(right.columns, name, &ScopeColumn::name); });
       words.parts.erase(words.parts.begin());
     }
     const auto take = [](ScopeColumns& columns, const std::string& name) {
@@ -324,9 +328,10 @@ class Scoping {
       const Node mark = text_node(std::format("{} {}", inputs_.mark, ++merged_count_));
       condition.add(sequence(merged.empty() ? "ON" : "AND", operation("using", one.value, other.value, mark)));
       const ScopeColumn& kept = has_word(words, "right") ? other : one;
-      merged.push_back(has_word(words, "full")
-                           ? ScopeColumn{name, operation("coalesce", one.value, other.value), {}, true}
-                           : ScopeColumn{name, operation("merged", kept.value, mark), kept.key ? kept.key : kept.value, true});
+      merged.push_back(
+          has_word(words, "full")
+              ? ScopeColumn{name, operation("coalesce", one.value, other.value), {}, true}
+              : ScopeColumn{name, operation("merged", kept.value, mark), kept.key ? kept.key : kept.value, true});
       // Each FULL JOIN repeats those before it.
       if (merged.back().value.depth > 500) fail("The statement is too complex.", "Write a part of it into a table.");
     }
@@ -368,7 +373,9 @@ class Scoping {
     Node& what = node.parts.front();
     Node& alias = node.parts[1];
     const bool is_function = what.kind == NodeKind::function_table;
-    names = with_aliases(std::move(names), is_function ? what.parts[1] : alias.parts.size() > 2 ? alias.parts[2].parts[1] : Node());
+    names = with_aliases(std::move(names), is_function              ? what.parts[1]
+                                           : alias.parts.size() > 2 ? alias.parts[2].parts[1]
+                                                                    : Node());
     const Texts known = distinct_names(names);
     if (known != names && is_function) {
       what.parts[1] = name_list(known);
@@ -388,8 +395,10 @@ class Scoping {
 
   Texts table_columns(const Node& table) {
     if (!knows_columns()) return {};
-    const auto common = std::ranges::find(common_tables_ | std::views::reverse, table.parts[0].value, &CommonTable::name);
-    const bool is_common = table.parts.size() == 1 && table.value != "target" && common.base() != common_tables_.begin();
+    const auto common =
+        std::ranges::find(common_tables_ | std::views::reverse, table.parts[0].value, &CommonTable::name);
+    const bool is_common =
+        table.parts.size() == 1 && table.value != "target" && common.base() != common_tables_.begin();
     const std::optional<Texts> columns = is_common ? common->columns : inputs_.columns_of(table);
     if (!columns) throw NotPostgres();
     return *columns;
@@ -459,7 +468,7 @@ struct Census {
     sources += node.kind == NodeKind::source ? 1 : 0;
     scopes += node.kind == NodeKind::select || (node.value == "change" && node.kind == NodeKind::query) ? 1 : 0;
     may_repeat_names = may_repeat_names || node.kind == NodeKind::function_table ||
-             (node.kind == NodeKind::joined && (has_word(node, "USING") || has_word(node, "natural")));
+                       (node.kind == NodeKind::joined && (has_word(node, "USING") || has_word(node, "natural")));
     for (const Node& part : node.parts) count(part);
   }
 

@@ -24,7 +24,8 @@ std::optional<std::string> fixed_text(const Formats& formats, Type type, std::st
 
 bool may_be_moment(const Formats& formats, const std::string& text) {
   try {
-    return text != "{}" && fixed_text(formats, text.starts_with('{') ? Type(Oid::timestamptz).array() : Oid::timestamptz, text);
+    return text != "{}" &&
+           fixed_text(formats, text.starts_with('{') ? Type(Oid::timestamptz).array() : Oid::timestamptz, text);
   } catch (const Error&) {
     return false;
   }
@@ -52,7 +53,8 @@ void fix_moments(Node& query, const Formats& formats, const Vocabulary& vocabula
   gather_moments(query, formats, vocabulary, nodes);
   if (nodes.empty()) return;
   Texts texts;
-  for (Node* node : nodes) texts.push_back(std::exchange(node->value, std::format("{}{}", parameter_mark, texts.size() + 1)));
+  for (Node* node : nodes)
+    texts.push_back(std::exchange(node->value, std::format("{}{}", parameter_mark, texts.size() + 1)));
   const ParameterTypes types = types_of(nodes.size());
   for (const auto& [node, text, oid] : std::views::zip(nodes, texts, types.oids)) {
     const auto type = Type::of_oid(oid);

@@ -137,7 +137,7 @@ void Writer::write(const Node& node) {
       break;
     case Kind::operation:
       return node.value == "stored" || node.value == "view" ? write_columns_through("stored", node.parts.front())
-                                              : write_operation(node.value, node.parts);
+                                                            : write_operation(node.value, node.parts);
     case Kind::cast:
       return write_cast(node);
     case Kind::plain: {
@@ -245,7 +245,8 @@ TablePlace Writer::place_of(const Node& table) {
   const auto is_lasting = [](const std::string& each) { return each != model::temporary_schema; };
   const auto first = std::ranges::find_if(client_.search_path, is_lasting);
   if (first == client_.search_path.end())
-    fail(std::format("The table {} has no namespace.", excerpt(name)), "Write it as namespace.table, or set search_path.");
+    fail(std::format("The table {} has no namespace.", excerpt(name)),
+         "Write it as namespace.table, or set search_path.");
   return {{table.kind == Kind::new_table ? *first : namespaces.try_emplace(name, *first).first->second, name}};
 }
 

@@ -1,5 +1,6 @@
 #include "engine/data_files.h"
 
+#include "engine/duck/types.h"
 #include "engine/write/deletions.h"
 #include "engine/write/row_writer.h"
 
@@ -94,6 +95,8 @@ void all_or_nothing(SessionState& session, const std::vector<iceberg::DataFile>&
 
 }  // namespace
 
+std::string sql_type(const iceberg::Type& type) { return duckdb_type(type).ToString(); }
+
 std::vector<iceberg::DataFile> write_data_files(Session& session, Rows& rows, const iceberg::TableMetadata& table,
                                                 storage::Durability durability) {
   std::vector<iceberg::DataFile> written;
@@ -102,11 +105,13 @@ std::vector<iceberg::DataFile> write_data_files(Session& session, Rows& rows, co
   return written;
 }
 
-WrittenChanges write_changes(Session& session, Rows& changes, const iceberg::TableMetadata& table) {
+WrittenChanges write_changes(Session& session, Rows& changes, const iceberg::TableMetadata& table,
+                             std::shared_ptr<const iceberg::FileSet> files) {
   SessionState& state = session.state();
   WrittenChanges written;
   all_or_nothing(state, written.files, [&] {
-    const auto files = iceberg::live_files(state.engine.store, state.engine.manifests, table, table.current_snapshot());
+    if (!files)
+      files = iceberg::live_files(state.engine.store, state.engine.manifests, table, table.current_snapshot());
     AddedRows added(Chunks::of(changes), *files);
     if (added.names.empty()) {
       added.next();

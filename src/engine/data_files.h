@@ -10,6 +10,8 @@
 
 namespace lochan::engine {
 
+std::string sql_type(const iceberg::Type& type);  // As DuckDB spells it.
+
 // Writes the rows as Parquet files of the table's schema and layout, under its location; no rows make no file.
 // Columns are matched by name, and absent ones are NULL. A value that the schema cannot hold unchanged throws
 // `schema_mismatch`, naming its row and column. On any failure no file is left.
@@ -30,6 +32,8 @@ struct WrittenChanges {
 
 // The same for changes to the table's current snapshot. Each row of `changes` has the file and position of a row to
 // remove, or NULLs; whether it also stands for a row to add; and, unless none does, that row's columns.
-WrittenChanges write_changes(Session& session, Rows& changes, const iceberg::TableMetadata& table);
+// If `files` is given, the changes are to those instead.
+WrittenChanges write_changes(Session& session, Rows& changes, const iceberg::TableMetadata& table,
+                             std::shared_ptr<const iceberg::FileSet> files = nullptr);
 
 }  // namespace lochan::engine

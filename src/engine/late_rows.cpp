@@ -37,8 +37,10 @@ class LateRange {
   [[nodiscard]] std::string holds(const std::string& column) const {
     std::string is_low = std::format("{} <= {}", column, typed_literal(highest_));
     if (!watermark_.restated_from.empty()) {
-      is_low += std::format(" AND NOT ({})",
-                            is_restated({.column = column, .restated_from = watermark_.restated_from}, type()));
+      is_low += std::format(" AND NOT ({})", is_restated({.column = column,
+                                                          .restated_from = watermark_.restated_from,
+                                                          .restated_to = watermark_.restated_to},
+                                                         type()));
     }
     return std::format("({} IS NULL OR {})", column, is_low);
   }

@@ -324,13 +324,25 @@ std::int64_t write_arrow_file(Session& session, Rows& rows, const std::string& u
       .value_or(0);
 }
 
-std::optional<std::string> first_text(Session& session, std::string_view sql) {
-  const auto rows = session.query(sql);
-  return session.state().guard([&]() -> std::optional<std::string> {
-    const auto chunk = Chunks::of(*rows).next();
-    if (!chunk || chunk->GetValue(0, 0).IsNull()) return std::nullopt;
-    return chunk->GetValue(0, 0).ToString();
+std::vector<TextRow> text_rows(Session& session, Rows& rows, std::size_t rows_max) {
+  return session.state().guard([&] {
+    std::vector<TextRow> texts;
+    while (const auto chunk = texts.size() < rows_max ? Chunks::of(rows).next() : nullptr) {
+      for (idx_t row = 0; row < chunk->size() && texts.size() < rows_max; ++row) {
+        TextRow& values = texts.emplace_back();
+        for (idx_t column = 0; column < chunk->ColumnCount(); ++column) {
+          const dd::Value value = chunk->GetValue(column, row);
+          values.push_back(value.IsNull() ? std::nullopt : std::optional(value.ToString()));
+        }
+      }
+    }
+    return texts;
   });
+}
+
+std::optional<std::string> first_text(Session& session, std::string_view sql) {
+  const auto rows = text_rows(session, *session.query(sql), 1);
+  return rows.empty() ? std::nullopt : rows.front().front();
 }
 
 void encode_result(Session& session, const std::string& stored_uri, const model::ResultRequest& request,

@@ -40,6 +40,9 @@ std::optional<std::int64_t> stream_result(Session& session, Rows& rows, const St
 
 // An Arrow IPC file of the rows, with no stored form. Returns their number.
 std::int64_t write_arrow_file(Session& session, Rows& rows, const std::string& uri);
+// Each value as text, unless it is NULL. It stops after `rows_max` rows.
+using TextRow = std::vector<std::optional<std::string>>;
+std::vector<TextRow> text_rows(Session& session, Rows& rows, std::size_t rows_max);
 // The query's first value as text, unless it is NULL.
 std::optional<std::string> first_text(Session& session, std::string_view sql);
 

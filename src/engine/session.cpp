@@ -213,8 +213,12 @@ std::unique_ptr<Rows> Session::query(std::string_view sql) {
 const std::string& Session::variation() const { return state_->variation.construct; }
 
 std::string is_restated(const Watermark& watermark, const dd::LogicalType& type) {
-  return std::format("{} >= CAST({} AS {})", sql_identifier(watermark.column), sql_literal(watermark.restated_from),
-                     type.ToString());
+  const auto compared = [&](const char* how, const std::string& bound) {
+    return std::format("{} {} CAST({} AS {})", sql_identifier(watermark.column), how, sql_literal(bound),
+                       type.ToString());
+  };
+  const std::string from = compared(">=", watermark.restated_from);
+  return watermark.restated_to.empty() ? from : std::format("({} AND {})", from, compared("<", watermark.restated_to));
 }
 
 dd::unique_ptr<dd::SelectStatement> rows_above(SessionState& session, std::string_view sql, const Watermark& watermark,

@@ -82,6 +82,7 @@ struct Relation {
   // An external table's files, instead of a snapshot's.
   std::shared_ptr<const iceberg::FileSet> files;
   bool has_users_files = false;  // Which may change, are read by column name and have no known row count.
+  bool is_draft = false;         // Its files are the job's own, so they do not vary by themselves.
   std::shared_ptr<const RowChoice> chosen_rows;  // If set, only these of `files` are read.
 };
 
@@ -99,6 +100,7 @@ struct Watermark {
   TableName table;
   std::string column;
   std::string restated_from;  // If set, rows from this value on are wanted again.
+  std::string restated_to;    // If set too, only those below this one.
 };
 
 // How a query's rows change a table that has a key. With no key, they take the place of the restated rows.

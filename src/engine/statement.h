@@ -36,6 +36,7 @@ struct WriteFacts {
   TableName target;             // For a schema, it has no name.
   bool is_conditional = false;  // IF EXISTS, or IF NOT EXISTS.
   bool may_replace = false;
+  bool is_temporary = false;
   bool cascades = false;
   std::string view_sql;
   std::string commented_column, comment;  // Empty for the table itself, and to remove one.
@@ -45,8 +46,9 @@ struct WriteFacts {
 
 // What DuckDB's parser says about a statement that the rules allow.
 struct StatementFacts {
-  std::vector<std::string> tables;  // Dotted, as written, each once.
-  bool lists_catalog = false;       // Reads information_schema, or is SHOW TABLES or the like.
+  std::vector<std::string> tables;      // Dotted, as written, each once.
+  std::vector<std::size_t> bare_names;  // Where in the text a table has no namespace.
+  bool lists_catalog = false;           // Reads information_schema, or is SHOW TABLES or the like.
   bool is_explain = false;
   bool is_sampled = false;
   bool draws_random_values = false;
@@ -69,7 +71,17 @@ class StatementError : public Error {
 
 // Throws StatementError for bad syntax and for anything but one reading statement.
 StatementFacts analyze(std::string_view sql);
-// The same, but the statement may also change a table.
+// As analyze tells, but most statements need not be parsed for it.
+bool lists_catalog(std::string_view sql);
+// The same as analyze, but the statement may also change a table.
 StatementFacts analyze_any(std::string_view sql);
+
+// As in DuckDB, a table's bare name means one in this namespace, and a table may be temporary.
+inline constexpr std::string_view default_namespace = "main";
+struct QualifiedStatement {
+  std::string sql;  // With that namespace before each table that it reads.
+  StatementFacts facts;
+};
+QualifiedStatement analyze_with_default_namespace(std::string_view sql);
 
 }  // namespace lochan::engine

@@ -44,13 +44,14 @@ struct EarlierTable {
   std::string view_sql;
   std::vector<ViewColumn> view_columns;
   Texts view_reads;
+  std::vector<ViewSource> view_sources;
   TableState state = TableState::published;
   std::string kept_by;
   std::optional<Time> fresh_at;
   std::optional<BuildAccount> last_build;
   LOCHAN_FIELDS(changed_in, omit(is_absent), omit(snapshot_id), omit(schema_id), omit(size_bytes), omit(file_count),
-                omit(view_sql), omit(view_columns), omit(view_reads), state, omit(kept_by), omit(fresh_at),
-                omit(last_build));
+                omit(view_sql), omit(view_columns), omit(view_reads), omit(view_sources), state, omit(kept_by),
+                omit(fresh_at), omit(last_build));
 };
 
 struct RunWrite {

@@ -87,14 +87,15 @@ struct CopiedTable {
   LOCHAN_FIELDS(database, schema, table, omit(id));
 };
 
-// A table that a view in PostgreSQL's dialect was made on.
+// A table that a view in PostgreSQL's dialect was made on, or that dbt read to write a view's SQL.
 struct ViewSource {
   bool operator==(const ViewSource&) const = default;
 
   TableId id;
   std::string name;
   std::map<std::string, int> field_ids;  // Of the columns that the view names.
-  LOCHAN_FIELDS(id, name, field_ids);
+  bool gave_values = false;              // So the view is only for those who see all of the table.
+  LOCHAN_FIELDS(id, name, field_ids, omit(gave_values));
 };
 
 // What a table's head repeats of its metadata for the sake of policies.

@@ -17,8 +17,8 @@ struct DeclaredAsset {
                 asset.refresh, nullable(asset.watermark), asset.key, nullable(asset.valid_from), asset.close_missing,
                 asset.partition_by, asset.sort_by, asset.evolve_schema, nullable(asset.description),
                 nullable(asset.owner), asset.tags, asset.columns, asset.retries, asset.retry_delay_seconds,
-                asset.timeout_seconds, asset.reads, asset.depends_on, asset.details, asset.source, asset.python,
-                engine);
+                asset.timeout_seconds, asset.reads, asset.depends_on, asset.details, asset.source, asset.python, engine,
+                omit(asset.dbt));
 };
 
 struct TagDetails {

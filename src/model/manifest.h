@@ -9,7 +9,9 @@ namespace lochan::project {
 
 LOCHAN_ENUM(OnFailure, "a value of 'on_failure' that this version knows", block, warn, keep);
 LOCHAN_ENUM(Materialize, "a value of 'materialize' that this version knows", table, view);
-LOCHAN_ENUM(Write, "a value of 'write' that this version knows", replace, append, merge, history);
+// The last two are dbt's, whose own code tells how the rows are written.
+LOCHAN_ENUM(Write, "a value of 'write' that this version knows", replace, append, merge, history, incremental,
+            snapshot);
 LOCHAN_ENUM(Refresh, "a value of 'refresh' that this version knows", auto_, incremental, full);
 LOCHAN_ENUM(Publish, "a value of 'publish' that this version knows", together, all_or_nothing, each);
 LOCHAN_ENUM(NotifyFormat, "a format of notifications", json, slack, teams);
@@ -30,6 +32,18 @@ struct PythonCall {
   bool may_round = false;
   Texts indexes;
   LOCHAN_FIELDS(function, inputs, stream, takes_context, output, keep_versions, decimals, may_round, indexes);
+};
+
+// A node of a dbt project that only its task can render.
+struct DbtNode {
+  bool operator==(const DbtNode&) const = default;
+
+  std::string id;
+  std::string fingerprint;  // Of all the code and variables that it may use.
+  bool is_unit_test = false;
+  bool runs_python = false;
+  Texts packages;  // That a Python model asks for.
+  LOCHAN_FIELDS(required(id), fingerprint, omit(is_unit_test), omit(runs_python), omit(packages));
 };
 
 // In `reads`, `depends_on` and `Check::table`, an asset of the project is spelled exactly as its `name`.
@@ -65,6 +79,7 @@ struct Asset {
   std::optional<AssetSource> source;  // One of these two may stand instead of `sql`.
   std::optional<PythonCall> python;
   bool runs_on_spark = false;
+  std::optional<DbtNode> dbt;  // Then `sql`, if it has any, only serves to show its lineage before it is built.
 
   [[nodiscard]] bool is_python() const { return python.has_value(); }
   [[nodiscard]] bool is_artifact() const { return python && python->output == PythonOutput::artifact; }
@@ -88,8 +103,10 @@ struct Check {
   int sql_line = 1;  // For a check from a header, the line that declares it.
   OnFailure on_failure = OnFailure::block;
   Texts reads;
+  std::string verdict_sql;  // If set, it judges those rows. It gives their count, whether to warn, and whether to fail.
+  std::optional<DbtNode> dbt;  // Instead of both queries.
   LOCHAN_FIELDS(required(name), required(table), path, nullable(sql), nullable(description), sql_line, on_failure,
-                reads);
+                reads, omit(verdict_sql), omit(dbt));
 
   [[nodiscard]] std::string full_name() const { return table + '/' + name; }
 };
@@ -109,10 +126,21 @@ struct Job {
   std::string webhook;  // The name of a secret; empty without notifications.
   NotifyFormat notify_format = NotifyFormat::json;
   std::optional<Publish> publish;
+  Texts exclude;
   LOCHAN_FIELDS(required(name), select, upstream, downstream, on_deploy, on_change, freshness_seconds, nullable(cron),
-                timezone, nullable(webhook), notify_format, omit(publish));
+                timezone, nullable(webhook), notify_format, omit(publish), omit(exclude));
 
   [[nodiscard]] bool starts_by_itself() const { return !cron.empty() || on_change || freshness_seconds; }
+};
+
+// What a selection can name or pass through. A dbt project has more of these than assets.
+struct GraphNode {
+  bool operator==(const GraphNode&) const = default;
+
+  std::string table;                  // Empty for one that has none.
+  Texts labels;                       // Such as tag:nightly.
+  std::vector<std::int64_t> parents;  // By their places.
+  LOCHAN_FIELDS(table, labels, parents);
 };
 
 struct Manifest {
@@ -126,7 +154,12 @@ struct Manifest {
   TextMap properties;
   JsonText details;  // The settings that only describe, such as `main_language`.
   std::optional<Publish> publish;
-  LOCHAN_FIELDS(nullable(repo), nullable(version), required(assets), checks, jobs, properties, details, omit(publish));
+  std::vector<GraphNode> dbt_graph;
+  std::string default_selection;
+  LOCHAN_FIELDS(nullable(repo), nullable(version), required(assets), checks, jobs, properties, details, omit(publish),
+                omit(dbt_graph), omit(default_selection));
+
+  [[nodiscard]] bool is_dbt() const { return !dbt_graph.empty(); }
 };
 
 // Each list is sorted.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/derivation.h"
+#include "model/findings.h"
 #include "model/lineage.h"
 #include "model/manifest.h"
 
@@ -96,7 +97,9 @@ struct DeployOutcome {
   Texts lost_columns;  // As table.column.
   Texts breaks;        // Those of the warnings that name a view, or an asset of another repository.
   std::vector<PolicyInForce> inherited_policies;  // Of its assets, once they are built.
-  LOCHAN_FIELDS(diff, checks, jobs, warnings, problems, omit(lost_columns), omit(breaks), omit(inherited_policies));
+  std::vector<project::UnitTestResult> unit_tests;
+  LOCHAN_FIELDS(diff, checks, jobs, warnings, problems, omit(lost_columns), omit(breaks), omit(inherited_policies),
+                omit(unit_tests));
 };
 
 // What both the record and the reply have.

@@ -15,7 +15,10 @@ struct RunSelection {
   bool full_refresh = false;
   std::optional<std::string> restate_from;
   bool changed = false;  // The assets that differ from those that built the tables, and all after them.
-  LOCHAN_FIELDS(select, upstream, downstream, omit(full_refresh), omit(restate_from), omit(changed));
+  Texts exclude;
+  std::optional<std::string> restate_to;
+  LOCHAN_FIELDS(select, upstream, downstream, omit(full_refresh), omit(restate_from), omit(changed), omit(exclude),
+                omit(restate_to));
 };
 
 // All of it is empty for a run that someone started by naming its assets.

@@ -185,8 +185,10 @@ struct WriteTarget {
   bool is_maintenance = false;  // Takes MAINTAIN_TABLE, passes protection, and counts as no write.
   bool is_outside = false;      // From another engine, so nothing in it is taken on trust.
   Texts earlier_names;          // Those that a task's asset has in lower major versions.
+  // If the repository has built a view where this is a table, or the reverse, the write takes its place.
+  std::optional<TableKind> displacing_kind;
   LOCHAN_FIELDS(name, written_by, creates_namespace, repository, nullable(project_docs), omit(run_id), retention,
-                must_exist, is_maintenance, omit(is_outside), omit(earlier_names));
+                must_exist, is_maintenance, omit(is_outside), omit(earlier_names), omit(displacing_kind));
 };
 
 // A table as a task's checks read it.

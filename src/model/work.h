@@ -3,6 +3,7 @@
 
 #include "model/access.h"
 #include "model/asset_source.h"
+#include "model/findings.h"
 #include "model/identity.h"
 #include "model/postgres_client.h"
 #include "model/table.h"
@@ -16,6 +17,14 @@ LOCHAN_ENUM(WorkKind, "a kind of work", query, deploy, task);
 LOCHAN_ENUM(Lane, "a lane", interactive, pipeline, capture);
 
 // What a piece of work may read and write, fixed when it is queued. Tasks and captures store it too.
+// How a deploy is to read its project.
+struct DeployContext {
+  project::GivenValues given;
+  bool rereads_deployed = false;       // The code of the deployed version, with other values.
+  std::optional<Texts> tested_assets;  // If set, it only runs their unit tests. Empty for all.
+  LOCHAN_FIELDS(given, rereads_deployed, omit(tested_assets));
+};
+
 struct WorkContext {
   std::optional<WriteTarget> target;
   bool names_target = false;       // Its worker says what it writes.
@@ -32,9 +41,10 @@ struct WorkContext {
   std::optional<project::SourceCapture> capture_request;  // These three are for a task of a source with `mode: cdc`.
   std::optional<Time> asked_at;
   bool full_refresh = false;
+  std::optional<DeployContext> deploy;
   LOCHAN_FIELDS(omit(target), omit(names_target), omit(into), omit(creates_namespace), omit(connection), omit(postgres),
                 omit(aliases), omit(checked), omit(check_result_id), omit(repository), omit(capture_request),
-                omit(asked_at), omit(full_refresh));
+                omit(asked_at), omit(full_refresh), omit(deploy));
 };
 
 struct Work {

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "project/dependencies.h"
 #include "project/load.h"
-#include "project/patterns.h"
 
 namespace lochan::project {
 namespace {
@@ -20,7 +19,7 @@ using Nodes = Dependencies::Nodes;
 // Its nodes are the manifest's assets, then the outside tables that have checks.
 class Planner {
  public:
-  explicit Planner(const Manifest& manifest) : assets_(&manifest.assets) {
+  explicit Planner(const Manifest& manifest) : manifest_(manifest), assets_(&manifest.assets) {
     for (const Asset& asset : manifest.assets) node_for(asset.name);
     for (const Check& check : manifest.checks) {
       const std::size_t node = node_for(check.table);
@@ -58,20 +57,20 @@ class Planner {
   [[nodiscard]] bool is_asset(std::size_t node) const { return node < assets_->size(); }
 
   void select(const Selection& selection) {
-    if (selection.select.size() > assets_max) {
-      throw Error(ErrorKind::invalid, std::format("A selection has at most {}.", counted(assets_max, "pattern")));
-    }
-    const AssetMatcher matcher(*assets_);
-    is_planned_.assign(tasks_.size(), selection.select.empty());
-    for (const std::string& pattern : selection.select) {
-      for (const std::size_t node : matcher.find(pattern)) is_planned_[node] = true;
-    }
+    const bool takes_default =
+        selection.select.empty() && selection.exclude.empty() && !manifest_.default_selection.empty();
+    const Texts selectors = takes_default ? Texts{manifest_.default_selection} : selection.select;
+    const auto chosen = selected_tables(manifest_, selectors, selection.changes);
+    const auto excluded = selected_tables(manifest_, selection.exclude, selection.changes);
+    for (const auto& [key, node] : nodes_) is_planned_[node] = selectors.empty() || chosen.contains(key);
     const Nodes matched = planned_nodes();
     const auto above = graph_.closure(selection.upstream ? matched : Nodes{});
     const auto below = graph_.reversed().closure(selection.downstream ? matched : Nodes{});
     for (std::size_t node = 0; node < tasks_.size(); ++node) {
-      is_planned_[node] = is_asset(node) && (is_planned_[node] || above[node] || below[node]);
-      if (is_planned_[node]) tasks_[node].asset = &(*assets_)[node];
+      // dbt also tests a source that no chosen model reads.
+      is_planned_[node] = (is_asset(node) || manifest_.is_dbt()) && (is_planned_[node] || above[node] || below[node]) &&
+                          !excluded.contains(to_lower(tasks_[node].name));
+      if (is_planned_[node] && is_asset(node)) tasks_[node].asset = &(*assets_)[node];
     }
   }
 
@@ -148,6 +147,7 @@ class Planner {
     return ordered;
   }
 
+  const Manifest& manifest_;
   const std::vector<Asset>* assets_;
   std::unordered_map<std::string, std::size_t> nodes_;
   std::vector<PlannedTask> tasks_;
@@ -160,7 +160,8 @@ using CheckRules = std::set<std::tuple<std::string, std::string, std::string, On
 std::map<std::string, CheckRules> checks_by_table(const Manifest& manifest) {
   std::map<std::string, CheckRules> rules;
   for (const Check& check : manifest.checks) {
-    rules[to_lower(check.table)].emplace(check.name, check.sql, check.description, check.on_failure);
+    rules[to_lower(check.table)].emplace(check.name, check.dbt ? check.dbt->fingerprint : check.sql + check.verdict_sql,
+                                         check.description, check.on_failure);
   }
   return rules;
 }

@@ -6,14 +6,9 @@
 
 #include "base/json_fwd.h"
 #include "model/manifest.h"
+#include "project/selection.h"
 
 namespace lochan::project {
-
-struct Selection {
-  std::vector<std::string> select;  // Case-sensitive globs on dotted names; none selects every asset.
-  bool upstream = false;
-  bool downstream = false;
-};
 
 // Points into the manifest that it was planned from.
 struct PlannedTask {

@@ -67,7 +67,12 @@ class Placer {
     findings_->problems.insert(findings_->problems.end(), problems.begin(), problems.end());
     const bool has_bad_path = !problems.empty() && problems.front().path != source.path;
     if (has_bad_path || !is_project_file(source.path)) return;
+    if (is_unit_test_file(source.path)) return;
     if (problems.empty()) file.text = clean_text(source.content, file.reader);
+    if (is_macro_file(source.path)) {
+      layout_.macros.push_back({.path = source.path, .content = file.text.value_or("")});
+      return;
+    }
     try {
       if (is_settings_file(source.path)) {
         place_settings(std::move(file));

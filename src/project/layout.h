@@ -22,6 +22,7 @@ struct Layout {
   std::optional<PlacedFile> settings;
   std::vector<PlacedFile> assets;  // By path.
   std::vector<PlacedFile> checks;
+  std::vector<SourceFile> macros;
 };
 
 // Reports, and leaves out, the files that cannot be given a name of their own.

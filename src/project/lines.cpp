@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "project/selection.h"
 
 namespace lochan::project {
 
@@ -77,7 +78,9 @@ void move_into_line(LoadedProject& project, const TableRenamer& rename) {
     move_query(check);
   }
   for (Job& job : manifest.jobs) {
-    for (std::string& pattern : job.select) pattern += suffix;
+    for (Texts* selectors : {&job.select, &job.exclude}) {
+      for (std::string& selector : *selectors) selector = with_table_suffix(selector, suffix);
+    }
   }
   for (const OutsideRead& read : project.outside_reads) {
     const std::string key = to_lower(read.table);

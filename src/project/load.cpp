@@ -15,6 +15,7 @@
 #include "project/header_checks.h"
 #include "project/layout.h"
 #include "project/python_assets.h"
+#include "project/selection.h"
 #include "project/settings.h"
 #include "project/source_text.h"
 #include "project/sources.h"
@@ -60,6 +61,8 @@ class Loader {
       asset_names_.push_back(file.table);
     }
     load_settings();
+    if (options_->define)
+      std::ranges::move(options_->define(settings_.variables, layout_.macros), std::back_inserter(findings_.problems));
     std::ranges::copy(python_->problems, std::back_inserter(findings_.problems));
     std::vector<Node> headers;
     headers.reserve(layout_.assets.size());
@@ -70,13 +73,16 @@ class Loader {
     for (std::size_t i = 0; i < headers.size(); ++i) load_header_checks(headers[i], layout_.assets[i]);
     for (PlacedFile& file : layout_.checks) load_check_file(file);
     order_manifest();
-    std::ranges::stable_sort(findings_.problems, {},
-                             [](const Problem& problem) { return std::tie(problem.path, problem.line); });
-    return {.manifest = std::move(manifest_),
-            .problems = std::move(findings_.problems),
-            .warnings = std::move(findings_.warnings),
-            .hints = std::move(findings_.hints),
-            .outside_reads = std::move(outside_reads_)};
+    LoadedProject project{.manifest = std::move(manifest_),
+                          .problems = std::move(findings_.problems),
+                          .warnings = std::move(findings_.warnings),
+                          .hints = std::move(findings_.hints),
+                          .outside_reads = std::move(outside_reads_),
+                          .defaults = settings_.defaults,
+                          .dbt = settings_.dbt};
+    for (const auto& [job, line] : settings_.job_lines)
+      project.job_places[job] = {layout_.settings->reader.path(), line};
+    return project;
   }
 
  private:
@@ -147,15 +153,18 @@ class Loader {
     } else if (is_spark && header["inputs"].is_set()) {
       query.facts = {.tables = placed.reader.texts(header["inputs"]), .normalized = sql};
     } else if (SqlFacts facts = (*analyze_)(sql); facts.error.empty()) {
+      if (!facts.sql.empty() && is_spark) placed.reader.problem(line, "A Spark asset cannot use variables or macros.");
+      if (!facts.sql.empty()) query.file.sql = std::move(facts.sql);
       query.facts = std::move(facts);
     } else if (is_spark) {
       placed.reader.problem(line + std::max(facts.error_line - 1, 0),
                             "The tables of this query cannot be found, as DuckDB's parser does not take it. List them "
                             "in the header, as 'inputs: [namespace.table]'.");
     } else if (facts.error.contains("syntax error") && (sql.contains("{{") || sql.contains("{%"))) {
-      placed.reader.problem(
-          line + std::max(facts.error_line - 1, 0),
-          facts.error + ". There is no Jinja: name tables as namespace.table, and put config in the header.");
+      placed.reader.problem(line + std::max(facts.error_line - 1, 0),
+                            facts.error +
+                                ". There is no Jinja: name tables as namespace.table, and put config in the header. A "
+                                "folder with dbt_project.yml is read by dbt itself.");
     } else {
       placed.reader.problem(line + std::max(facts.error_line - 1, 0), facts.error);
     }
@@ -410,7 +419,34 @@ class Loader {
 
 LoadedProject load_project(const std::vector<SourceFile>& files, const SqlAnalyzer& analyze, const LoadOptions& options,
                            const PythonDeclarations& python) {
-  return Loader(files, analyze, options, python).load();
+  LoadedProject project = Loader(files, analyze, options, python).load();
+  if (!options.is_for_dbt) check_jobs(project);
+  std::ranges::stable_sort(project.problems, {},
+                           [](const Problem& problem) { return std::tie(problem.path, problem.line); });
+  return project;
+}
+
+void check_jobs(LoadedProject& project) {
+  std::set<std::string> checked;
+  for (const Job& job : project.manifest.jobs) {
+    const Problem& place = project.job_places.at(job.name);
+    for (const Texts* selectors : {&job.select, &job.exclude}) {
+      for (const std::string& selector : *selectors) {
+        if (!checked.insert(selector).second) continue;
+        if (checked.size() > assets_max) {
+          project.problems.push_back(
+              {place.path, place.line,
+               std::format("A project's jobs have at most {}.", counted(assets_max, "pattern"))});
+          return;
+        }
+        try {
+          selected_tables(project.manifest, {selector}, std::nullopt);
+        } catch (const Error& error) {
+          project.problems.push_back({place.path, place.line, followed_by(error.what(), error.hint())});
+        }
+      }
+    }
+  }
 }
 
 }  // namespace lochan::project

@@ -5,16 +5,13 @@
 #include <algorithm>
 #include <format>
 
-#include "base/error.h"
 #include "base/text.h"
 
 namespace lochan::project {
 namespace {
 
-constexpr std::size_t pattern_bytes_max = 1000;
-
 // Empty for bytes that are not UTF-8. fnmatch would need a process-wide locale to see characters.
-std::u32string decode(std::string_view text) {
+std::u32string characters_of(std::string_view text) {
   std::vector<utf8proc_int32_t> buffer(text.size());
   const auto count = utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
                                         buffer.data(), std::ssize(buffer), utf8proc_option_t{});
@@ -36,7 +33,7 @@ std::size_t match_one(std::u32string_view pattern, char32_t c) {
   return is_listed == (first == 1) ? end + 1 : 0;
 }
 
-bool matches(std::u32string_view pattern, std::u32string_view name) {
+bool fits(std::u32string_view pattern, std::u32string_view name) {
   std::size_t at = 0;
   std::size_t after_star = std::u32string_view::npos;
   std::size_t star_end = 0;  // Where in the name the last star stops, for now.
@@ -57,7 +54,17 @@ bool matches(std::u32string_view pattern, std::u32string_view name) {
   return pattern.find_first_not_of('*', at) == std::u32string_view::npos;
 }
 
-std::string next_step(const std::string& pattern, const std::vector<std::string>& names) {
+}  // namespace
+
+Glob::Glob(std::string pattern)
+    : text_(std::move(pattern)), plain_bytes_(text_.find_first_of("*?[")), characters_(characters_of(text_)) {}
+
+bool Glob::matches(std::string_view name) const {
+  if (plain_bytes_ == std::string::npos) return name == text_;
+  return name.starts_with(std::string_view(text_).substr(0, plain_bytes_)) && fits(characters_, characters_of(name));
+}
+
+std::string nearest_name_step(const std::string& pattern, const std::vector<std::string>& names) {
   std::vector<std::string> candidates = names;
   for (const std::string& name : names) {
     if (to_lower(name).ends_with('.' + to_lower(pattern))) return std::format("Did you mean '{}'?", name);
@@ -66,33 +73,6 @@ std::string next_step(const std::string& pattern, const std::vector<std::string>
   }
   const std::string nearest = suggestion(pattern, candidates);
   return nearest.empty() ? "Give an asset's dotted name, or a pattern such as 'silver.*'." : nearest;
-}
-
-}  // namespace
-
-AssetMatcher::AssetMatcher(const std::vector<Asset>& assets) {
-  for (const Asset& asset : assets) {
-    names_.push_back(asset.name);
-    characters_.push_back(decode(asset.name));
-  }
-}
-
-std::vector<std::size_t> AssetMatcher::find(const std::string& pattern) const {
-  if (const auto exact = std::ranges::find(names_, pattern); exact != names_.end()) {
-    return {static_cast<std::size_t>(exact - names_.begin())};
-  }
-  if (pattern.size() > pattern_bytes_max) {
-    throw Error(ErrorKind::invalid, std::format("A pattern has at most {}.", counted(pattern_bytes_max, "byte")));
-  }
-  const std::u32string characters = decode(pattern);
-  std::vector<std::size_t> found;
-  for (std::size_t i = 0; i < names_.size(); ++i) {
-    if (matches(characters, characters_[i])) found.push_back(i);
-  }
-  if (found.empty()) {
-    throw Error(ErrorKind::invalid, std::format("No asset matches {}.", excerpt(pattern)), next_step(pattern, names_));
-  }
-  return found;
 }
 
 }  // namespace lochan::project

@@ -1,24 +1,25 @@
+// Private to this library.
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <vector>
 
-#include "model/manifest.h"
-
 namespace lochan::project {
 
-// Finds assets by case-sensitive globs: `*`, `?`, `[a-z]` and `[!a-z]`. Private to this library.
-class AssetMatcher {
+// A case-sensitive pattern with `*`, `?`, `[a-z]` and `[!a-z]`.
+class Glob {
  public:
-  explicit AssetMatcher(const std::vector<Asset>& assets);
+  explicit Glob(std::string pattern);
 
-  // Positions in `assets`. Throws `invalid`, with a suggestion, if there are none.
-  [[nodiscard]] std::vector<std::size_t> find(const std::string& pattern) const;
+  [[nodiscard]] bool matches(std::string_view name) const;
 
  private:
-  std::vector<std::string> names_;
-  std::vector<std::u32string> characters_;
+  std::string text_;
+  std::size_t plain_bytes_;  // Before its first wildcard.
+  std::u32string characters_;
 };
+
+// What to try instead of a pattern that matches none of these dotted names.
+std::string nearest_name_step(const std::string& pattern, const std::vector<std::string>& names);
 
 }  // namespace lochan::project

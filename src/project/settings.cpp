@@ -11,7 +11,7 @@
 #include "project/asset_header.h"
 #include "project/cron.h"
 #include "project/lines.h"
-#include "project/patterns.h"
+#include "project/variables.h"
 
 namespace lochan::project {
 namespace {
@@ -37,7 +37,8 @@ void merge(Node& base, const Node& overrides) {
 
 Node with_overrides(const Node& root, const Node& environment, FileReader& reader) {
   Node merged = root;
-  if (!reader.is_mapping(environment, {"defaults", "requirements", "checks", "jobs", "health", "sources", "publish"}))
+  if (!reader.is_mapping(environment,
+                         {"defaults", "requirements", "checks", "jobs", "health", "sources", "publish", "vars", "dbt"}))
     return merged;
   Words job_names;
   for (const Node& job : root["jobs"].items) job_names.push_back(job.key);
@@ -101,12 +102,12 @@ std::optional<Publish> read_publish(const Node& parent, FileReader& reader) {
 }
 
 Job read_job(const Node& node, FileReader& reader) {
-  Job job{.name = node.key, .select = reader.texts(node["select"])};
+  Job job{.name = node.key, .select = reader.texts(node["select"]), .exclude = reader.texts(node["exclude"])};
   if (job.name.empty() || job.name.find_first_of("./\n") != std::string::npos) {
     reader.problem(node.line, std::format("{} cannot name a job. Use a name without '.' or '/'.", excerpt(job.name)));
   }
-  reader.is_mapping(node, {"select", "upstream", "downstream", "on_deploy", "on_change", "freshness", "schedule",
-                           "notify", "publish"});
+  reader.is_mapping(node, {"select", "exclude", "upstream", "downstream", "on_deploy", "on_change", "freshness",
+                           "schedule", "notify", "publish"});
   if (!has_content(node["select"])) {
     reader.problem(node.line, std::format("The job {} needs 'select', such as [\"gold.*\"].", excerpt(job.name)));
   }
@@ -153,26 +154,6 @@ std::vector<Job> read_jobs(const Node& root, FileReader& reader) {
   return jobs;
 }
 
-void check_jobs(const Node& root, const Manifest& manifest, FileReader& reader) {
-  const AssetMatcher matcher(manifest.assets);
-  std::set<std::string> patterns;
-  for (const Job& job : manifest.jobs) {
-    const Node& node = root["jobs"][job.name];
-    for (const std::string& pattern : job.select) {
-      if (!patterns.insert(pattern).second) continue;
-      if (patterns.size() > assets_max) {
-        reader.problem(node.line, std::format("A project's jobs have at most {}.", counted(assets_max, "pattern")));
-        return;
-      }
-      try {
-        std::ignore = matcher.find(pattern);
-      } catch (const Error& error) {
-        reader.problem(node["select"].line, followed_by(error.what(), error.hint()));
-      }
-    }
-  }
-}
-
 void check_layers(const Node& layers, FileReader& reader) {
   const Words names{"bronze", "silver", "gold"};
   const Words rules{"reads", "write", "kinds"};
@@ -212,9 +193,9 @@ void read_repository_name(const Node& node, FileReader& reader, Manifest& manife
 }  // namespace
 
 Settings read_settings(const Node& root, const LoadOptions& options, FileReader& reader, Manifest& manifest) {
-  if (!reader.is_mapping(root,
-                         {"repo", "version", "defaults", "requirements", "properties", "checks", "jobs", "environments",
-                          "sources", "python", "main_language", "translations", "layers", "health", "publish"})) {
+  if (root.is_set() && !reader.is_mapping(root, {"repo", "version", "defaults", "requirements", "properties", "checks",
+                                                 "jobs", "environments", "sources", "python", "main_language",
+                                                 "translations", "layers", "health", "publish", "vars", "dbt"})) {
     return {};
   }
   read_repository_name(root["repo"], reader, manifest);
@@ -254,9 +235,19 @@ Settings read_settings(const Node& root, const LoadOptions& options, FileReader&
 
   manifest.publish = read_publish(chosen, reader);
   manifest.jobs = read_jobs(chosen, reader);
-  check_jobs(chosen, manifest, reader);
   manifest.details = read_details(chosen, reader);
-  return read_rules(chosen, options, reader);
+  Settings settings = read_rules(chosen, options, reader);
+  for (const Job& job : manifest.jobs) settings.job_lines[job.name] = chosen["jobs"][job.name]["select"].line;
+  if (options.is_for_dbt) {
+    settings.dbt = read_dbt_settings(chosen, options, reader);
+    if (!manifest.version.empty())
+      reader.problem(root["version"].line, "A dbt project has no major versions. Use dbt's own for its models.");
+  } else {
+    settings.variables = read_variables(chosen, options.given.vars, reader);
+    if (chosen["dbt"].is_set())
+      reader.problem(chosen["dbt"].line, "'dbt' is for a project that has dbt_project.yml and no assets.");
+  }
+  return settings;
 }
 
 }  // namespace lochan::project

@@ -18,10 +18,13 @@ struct Settings {
   Words required_fields;
   bool requires_column_docs = false;
   OnFailure on_failure = OnFailure::block;
+  TextMap variables;  // Each as a literal of SQL.
+  DbtSettings dbt;
+  std::map<std::string, int> job_lines;
 };
 
-// The settings of options.environment. Also fills in the manifest's repo, jobs, properties and details; the manifest
-// must name its assets already. Mistakes in other environments are reported too.
+// The settings of options.environment. Also fills in the manifest's repo, jobs, properties and details.
+// Mistakes in other environments are reported too.
 Settings read_settings(const Node& root, const LoadOptions& options, FileReader& reader, Manifest& manifest);
 
 }  // namespace lochan::project

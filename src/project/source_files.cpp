@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "project/dbt_files.h"
 #include "project/lines.h"
 #include "project/source_text.h"
 #include "project/yaml.h"
@@ -27,10 +28,18 @@ class FolderReader {
     for (const auto& names : {settings_names, folder_names})
       pending_.insert(pending_.end(), names.begin(), names.end());
     visit_pending();
+    if (fs::exists(root_ / dbt_project_file)) {
+      files_.push_back({.path = std::string(dbt_project_file)});
+      if (is_dbt_project(files_)) return read_dbt_folder(root_);
+      files_.pop_back();
+    }
+    if (fs::is_directory(fs::symlink_status(root_ / "macros"))) pending_.emplace_back("macros");
+    visit_pending();
     if (has_python_assets(files_)) {
       for (const auto& entry : fs::directory_iterator(root_)) {
         std::string name = entry.path().filename();
-        if (!is_in_project_folder(name) && !is_settings_file(name)) pending_.push_back(std::move(name));
+        if (!is_in_project_folder(name) && !is_settings_file(name) && !may_hold_macros(name))
+          pending_.push_back(std::move(name));
       }
       visit_pending();
     }
@@ -52,7 +61,8 @@ class FolderReader {
     const fs::path location = root_ / path;
     const fs::file_status status = fs::symlink_status(location);
     if (fs::is_symlink(status)) {
-      if (is_own || is_python_support(path)) files_.push_back({.path = path, .is_symlink = true});
+      if (is_own || is_macro_file(path) || is_python_support(path))
+        files_.push_back({.path = path, .is_symlink = true});
     } else if (fs::is_directory(status)) {
       if (!is_own && (!may_hold_python_support(path) || fs::exists(location / "pyvenv.cfg"))) return;
       for (const auto& entry : fs::directory_iterator(location)) {
@@ -106,7 +116,23 @@ bool is_in_project_folder(std::string_view path) {
 
 bool is_project_file(std::string_view path) {
   const std::string lower = to_lower(path);
-  return is_settings_file(path) || (is_in_project_folder(path) && (lower.ends_with(".sql") || lower.ends_with(".py")));
+  return is_settings_file(path) || is_macro_file(path) || is_unit_test_file(path) ||
+         (is_in_project_folder(path) && (lower.ends_with(".sql") || lower.ends_with(".py")));
+}
+
+bool is_inside_project(std::string_view path) {
+  return !path.starts_with('/') && !std::ranges::contains(split(path, '/'), "..");
+}
+
+bool may_hold_macros(std::string_view path) {
+  return path.substr(0, path.find('/')) == "macros" && !path.contains("/.");
+}
+
+bool is_macro_file(std::string_view path) { return may_hold_macros(path) && to_lower(path).ends_with(".sql"); }
+
+bool is_unit_test_file(std::string_view path) {
+  return path.starts_with("assets/") && is_in_project_folder(path) &&
+         (path.ends_with(".test.yaml") || path.ends_with(".test.yml"));
 }
 
 bool may_hold_python_support(std::string_view path) {
@@ -131,7 +157,10 @@ bool has_python_assets(const std::vector<SourceFile>& files) {
       files, [](const SourceFile& file) { return file.path.starts_with("assets/") && file.path.ends_with(".py"); });
 }
 
-std::size_t bytes_max_of(std::string_view path) { return path == "uv.lock" ? 16 * file_bytes_max : file_bytes_max; }
+std::size_t bytes_max_of(std::string_view path) {
+  if (is_dbt_data(path) && !is_python_support(path)) return project_bytes_max;
+  return path == "uv.lock" || path.ends_with(".yml") ? 16 * file_bytes_max : file_bytes_max;
+}
 
 void check_project_size(std::size_t file_count, std::size_t bytes) {
   if (file_count <= project_files_max && bytes <= project_bytes_max) return;
@@ -163,7 +192,7 @@ std::vector<Problem> check_files(const std::vector<SourceFile>& files) {
           {.path = file.path,
            .message = std::format("The file is larger than {} MiB. Bring data in with `lochan load` instead.",
                                   bytes_max_of(file.path) >> 20U)});
-    } else if (!is_utf8(file.content)) {
+    } else if (!file.path.ends_with(".parquet") && !file.path.ends_with(".gz") && !is_utf8(file.content)) {
       problems.push_back({.path = file.path,
                           .line = first_line_not_utf8(file.content),
                           .message = "The file is not UTF-8 text. Save it as UTF-8."});
@@ -174,18 +203,22 @@ std::vector<Problem> check_files(const std::vector<SourceFile>& files) {
 
 std::optional<fs::path> find_project_root(const fs::path& start) {
   fs::path first = fs::weakly_canonical(fs::absolute(start));
-  if (settings_file_in(first)) return first;
+  const auto is_root = [](const fs::path& folder) {
+    return settings_file_in(folder) || is_present(folder / dbt_project_file);
+  };
+  if (is_root(first)) return first;
   std::optional<fs::path> nearest;
   for (fs::path folder = first;; folder = folder.parent_path()) {
-    if (!nearest && settings_file_in(folder)) nearest = folder;
+    if (!nearest && is_root(folder)) nearest = folder;
     if (is_present(folder / ".git")) return nearest;
     if (!folder.has_relative_path()) return std::nullopt;
   }
 }
 
 std::optional<std::string> default_repository(const fs::path& start) {
-  const auto path = find_project_root(start).and_then(settings_file_in);
-  if (!path) return std::nullopt;
+  const auto folder = find_project_root(start);
+  const auto path = folder.and_then(settings_file_in);
+  if (!path) return folder.and_then(dbt_project_name);
   const SourceFile file{.path = path->string(), .content = read_file(*path)};
   Findings findings{.problems = check_files({file})};
   FileReader reader(file.path, findings);
@@ -196,7 +229,7 @@ std::optional<std::string> default_repository(const fs::path& start) {
   if (!findings.problems.empty()) {
     throw Error(ErrorKind::config, findings.problems.front().text(), "Mend the file, or name the repository.");
   }
-  if (!name || name->empty()) return std::nullopt;
+  if (!name || name->empty()) return folder.and_then(dbt_project_name);
   return Line::of(*name, {.version = version.value_or("")}).name();
 }
 

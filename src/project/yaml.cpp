@@ -189,11 +189,6 @@ Json to_json(const Node& node) {
   return json;
 }
 
-std::string followed_by(std::string message, std::string_view sentence) {
-  if (!sentence.empty()) message.append(" ").append(sentence);
-  return message;
-}
-
 void FileReader::problem(int line, std::string message) {
   if (reported_.size() > problems_per_file_max) return;
   Problem found{.path = path_, .line = line, .message = std::move(message)};

@@ -38,7 +38,6 @@ Json to_json(const Node& node);
 using Words = std::vector<std::string>;
 
 // The message, followed by the sentence if there is one.
-std::string followed_by(std::string message, std::string_view sentence);
 
 struct Findings {
   std::vector<Problem> problems;

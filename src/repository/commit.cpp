@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "project/dbt_files.h"
 #include "repository/git.h"
 #include "repository/repository.h"
 
@@ -137,13 +138,38 @@ class TreeReader {
 
   std::vector<SourceFile> read(const git_oid& root) {
     walk(root);
-    takes_python_support_ = project::has_python_assets(files_);
-    if (takes_python_support_) walk(root);
+    if (project::is_dbt_project(files_)) return read_dbt_project(root);
+    std::erase_if(files_, [](const SourceFile& file) { return file.path == project::dbt_project_file; });
+    pass_ = Pass::python_support;
+    if (project::has_python_assets(files_)) walk(root);
     std::ranges::sort(files_, {}, &SourceFile::path);
     return std::move(files_);
   }
 
  private:
+  enum class Pass : std::uint8_t { own, python_support, dbt };
+
+  std::vector<SourceFile> read_dbt_project(const git_oid& root) {
+    pass_ = Pass::dbt;
+    files_.clear();
+    bytes_ = 0;
+    walk(root);
+    std::vector<SourceFile> files =
+        project::gather_dbt_files(blobs_ | std::views::keys | std::ranges::to<Texts>(), [&](const std::string& path) {
+          SourceFile file = read_blob(path, blobs_.at(path));
+          project::check_project_size(0, bytes_ += file.content.size());
+          return file;
+        });
+    // A link among the packages is one that `dbt deps` has made for a local one.
+    std::erase_if(files_, [](const SourceFile& link) {
+      return link.path.starts_with("dbt_packages/") ||
+             (link.path.contains('.') && !link.path.ends_with(".sql") && !link.path.ends_with(".yml"));
+    });
+    std::ranges::move(files_, std::back_inserter(files));
+    project::check_project_size(files.size(), bytes_);
+    return files;
+  }
+
   void walk(const git_oid& root) {
     pending_.emplace_back("", root);
     while (!pending_.empty()) {
@@ -158,7 +184,13 @@ class TreeReader {
   }
 
   [[nodiscard]] bool is_wanted(const std::string& path, git_filemode_t mode) const {
-    if (!takes_python_support_) return project::is_settings_file(path) || project::is_in_project_folder(path);
+    if (pass_ == Pass::dbt)
+      return (mode != GIT_FILEMODE_TREE && mode != GIT_FILEMODE_COMMIT) || project::may_hold_dbt_files(path);
+    if (pass_ == Pass::own) {
+      return project::is_settings_file(path) || project::is_in_project_folder(path) ||
+             path == project::dbt_project_file ||
+             (mode == GIT_FILEMODE_TREE ? project::may_hold_macros(path) : project::is_macro_file(path));
+    }
     return mode == GIT_FILEMODE_TREE ? project::may_hold_python_support(path) : project::is_python_support(path);
   }
 
@@ -178,7 +210,9 @@ class TreeReader {
       pending_.emplace_back(path + '/', id);
     } else if (mode == GIT_FILEMODE_LINK) {
       files_.push_back({.path = path, .is_symlink = true});
-    } else if (takes_python_support_ || project::is_project_file(path)) {
+    } else if (pass_ == Pass::dbt) {
+      blobs_[path] = id;
+    } else if (pass_ == Pass::python_support || project::is_project_file(path) || path == project::dbt_project_file) {
       files_.push_back(read_blob(path, id));
       bytes_ += files_.back().content.size();
     }
@@ -201,11 +235,12 @@ class TreeReader {
   std::vector<SourceFile> files_;
   std::size_t entry_count_ = 0;
   std::size_t bytes_ = 0;
-  bool takes_python_support_ = false;
+  Pass pass_ = Pass::own;
+  std::map<std::string, git_oid> blobs_;  // Of a dbt project.
 };
 
 // This only feeds a warning, so a working tree that is absent or cannot be compared does not stop a deploy.
-bool has_uncommitted_changes(git_repository* repository) {
+bool has_uncommitted_changes(git_repository* repository, const std::vector<SourceFile>& files) {
   git_status_options options{};
   checked(git_status_options_init(&options, GIT_STATUS_OPTIONS_VERSION));
   options.flags =
@@ -216,7 +251,9 @@ bool has_uncommitted_changes(git_repository* repository) {
   for (std::size_t i = 0; i < git_status_list_entrycount(raw); ++i) {
     const git_status_entry* entry = git_status_byindex(raw, i);
     for (const git_diff_delta* delta : {entry->head_to_index, entry->index_to_workdir}) {
-      if (delta != nullptr && project::is_project_file(delta->new_file.path)) return true;
+      if (delta != nullptr && (project::is_project_file(delta->new_file.path) ||
+                               std::ranges::contains(files, std::string_view(delta->new_file.path), &SourceFile::path)))
+        return true;
     }
   }
   return false;
@@ -229,9 +266,10 @@ Checkout read_commit(const std::filesystem::path& repository, std::string_view r
   const Repository opened = open(repository);
   const git_oid id = resolve(opened.get(), ref);
   const auto commit = make<Commit>(git_commit_lookup, opened.get(), &id);
-  return {.commit_sha = git_oid_tostr_s(&id),
-          .files = TreeReader(opened.get()).read(*git_commit_tree_id(commit.get())),
-          .has_uncommitted_changes = has_uncommitted_changes(opened.get())};
+  Checkout checkout{.commit_sha = git_oid_tostr_s(&id),
+                    .files = TreeReader(opened.get()).read(*git_commit_tree_id(commit.get()))};
+  checkout.has_uncommitted_changes = has_uncommitted_changes(opened.get(), checkout.files);
+  return checkout;
 }
 
 }  // namespace lochan::repository

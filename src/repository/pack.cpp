@@ -51,6 +51,8 @@ std::string pack(const std::vector<project::SourceFile>& files) {
   check(archive_write_set_format_gnutar(writer.get()));
   check(archive_write_add_filter_gzip(writer.get()));
   check(archive_write_set_filter_option(writer.get(), "gzip", "timestamp", nullptr));
+  // Each build packs the project, seeds and all.
+  check(archive_write_set_filter_option(writer.get(), "gzip", "compression-level", "1"));
   check(archive_write_set_bytes_in_last_block(writer.get(), 1));
   check(archive_write_open(writer.get(), &packed, nullptr, append_to_string, nullptr));
   for (const project::SourceFile* file : sorted) {

@@ -82,10 +82,11 @@ class LochanInstance final : public Target {
   static std::string namespace_of(const std::string& schema) {
     std::vector<std::string> levels = split(schema, '.');
     for (std::string& level : levels) level = lake_name(level);
+    if (to_lower(levels.front()) == "main") levels.front() += '_';  // Earlier syncs of SQLite have their tables there.
     try {
       check_namespace_path(levels.front());
     } catch (const Error&) {
-      levels.front() += '_';  // SQL reserves a few names, such as SQLite's "main".
+      levels.front() += '_';  // SQL reserves a few names.
     }
     return join(levels, ".");
   }

@@ -90,6 +90,10 @@ class Api:
     def column(self, sql: str) -> list[Any]:
         return [value for (value,) in self.rows(sql)]
 
+    def value(self, sql: str) -> Any:
+        (value,) = self.column(sql)
+        return value
+
     def failure(self, sql: str, **fields: object) -> Any:
         """The status of a query that must fail."""
         status = self.query(sql, **fields)

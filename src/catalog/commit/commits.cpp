@@ -19,6 +19,8 @@
 #include "catalog/tables/descriptions.h"
 #include "catalog/tables/dropping.h"
 #include "catalog/tables/renaming.h"
+#include "catalog/tables/search.h"
+#include "metastore/stores/access/policies.h"
 #include "metastore/stores/catalog/environments.h"
 #include "metastore/stores/catalog/heads.h"
 #include "storage/disk_reserve.h"
@@ -39,6 +41,36 @@ std::vector<std::unique_lock<std::mutex>> take_turns(Lake& lake, const Actor& ac
   turns.reserve(mutexes.size());
   for (std::mutex* mutex : mutexes) turns.emplace_back(*mutex);
   return turns;
+}
+
+bool is_displaced_by(const model::WriteTarget& target, const model::Table& table) {
+  return target.displacing_kind && table.kind != *target.displacing_kind && table.built_by == target.repository &&
+         (table.is_managed() || table.is_view());
+}
+
+void check_displaceable(Transaction& transaction, const Actor& actor, const model::Table& table) {
+  if (!actor.may(Action::drop_table, table)) throw table_refusal(transaction, actor, Action::drop_table, table.name);
+  access::check_protection(transaction, actor, "drop_table", table.name);
+  if (!stores::has_policies(transaction, table.id) && stores::tags_of(transaction, table.id).empty()) return;
+  throw Error(
+      ErrorKind::conflict,
+      std::format("The table {} has policies or tags, which a view in its place would lose.", table.name.dotted()),
+      "Keep it a table, or delete it first with `lochan table delete`.");
+}
+
+void drop_displaced(Transaction& transaction, const Actor& actor, const model::CatalogView& view,
+                    const model::WriteTarget& target, int undo_days) {
+  const auto before =
+      target.displacing_kind ? find_table(transaction, actor.environment, target.name.dotted()) : std::nullopt;
+  if (!before || !is_displaced_by(target, *before)) return;
+  check_displaceable(transaction, actor, *before);
+  model::Table table = *before;
+  table.dropped_at = now();
+  table.purge_after = *table.dropped_at + std::chrono::days(undo_days);
+  const model::TableHead head = put_head(transaction, view, table, &*before);
+  if (!actor.environment.at.run_branch) note_run_write(transaction, target.run_id, table.id, head, &*before);
+  index_for_search(transaction, actor.environment, table.id);
+  actor.audit(transaction, "TABLE_DROPPED", table.name, {{"table_id", table.id}, {"purge_after", table.purge_after}});
 }
 
 void edit_catalog(Transaction& transaction, const Actor& actor, const ChangeSet& changes) {
@@ -70,6 +102,10 @@ std::optional<model::Table> check_writable(Transaction& transaction, const Actor
   const TableName& name = target.name;
   require_open_for_writing(transaction, actor.environment);
   auto table = find_table(transaction, actor.environment, name.dotted());
+  if (table && is_displaced_by(target, *table)) {
+    check_displaceable(transaction, actor, *table);
+    table.reset();
+  }
   if (!table && (target.must_exist || target.is_maintenance)) throw table_not_found(transaction, actor, name.dotted());
   if (table && target.is_maintenance) {
     if (!actor.is_automatic && !actor.may(Action::maintain_table, *table))
@@ -124,8 +160,10 @@ void commit(Lake& lake, const Actor& actor, const ChangeSet& changes, const Also
     return next_version(lake, actor, changes.writes[place], currents[place]);
   };
   const auto switch_heads = [&](Transaction& transaction, const model::CatalogView& view, std::span<Version> versions) {
-    for (auto&& [each, current, version] : std::views::zip(changes.writes, currents, versions))
+    for (auto&& [each, current, version] : std::views::zip(changes.writes, currents, versions)) {
+      drop_displaced(transaction, actor, view, each.target, changes.undo_days);
       publish(transaction, actor, view, each, current, version);
+    }
     if (also) also(transaction);
   };
   const auto tell_appends = [&](void (AppendLines::*tell)(const std::string&)) {

@@ -32,6 +32,7 @@ model::EarlierTable as_earlier(Transaction& transaction, const model::Table& tab
           .view_sql = table.view_sql,
           .view_columns = table.view_columns,
           .view_reads = table.view_reads,
+          .view_sources = table.provenance.view_sources,
           .state = table.state,
           .kept_by = table.kept_by,
           .fresh_at = table.fresh_at,

@@ -89,6 +89,12 @@ void check_view(Transaction& transaction, const Actor& actor, const model::Table
                 std::format("The view {} reads a table that is missing or that you may not read.", view.name.dotted()),
                 "A view is read with your own rights. Ask an administrator for the tables beneath it.");
   }
+  if (holds_hidden_values(transaction, actor, view)) {
+    throw Error(
+        ErrorKind::denied,
+        std::format("The SQL of the view {} holds values from a table that you see only in part.", view.name.dotted()),
+        "Ask for its model to be materialized as a table, which inherits that table's policies.");
+  }
   check_unrenamed(transaction, actor, view);
 }
 
@@ -201,7 +207,8 @@ work::CatalogListing listing(Transaction& transaction, const Actor& actor) {
     if (table.is_artifact()) continue;
     all.relations.push_back(listed_relation(table));
     // information_schema shows a view's SQL, which would name the hidden table.
-    if (hides_beneath(transaction, actor, table, false)) all.relations.back().view_sql = "SELECT 'hidden'";
+    if (hides_beneath(transaction, actor, table, false) || holds_hidden_values(transaction, actor, table))
+      all.relations.back().view_sql = "SELECT 'hidden'";
   }
   return all;
 }
@@ -218,7 +225,9 @@ work::ResolvedTarget resolve_target(Lake& lake, Transaction& transaction, const 
   const auto table = check_writable(transaction, actor, target);
   if (!table) {
     const TableId id = TableId::make();
-    return {.id = id, .location = table_location(actor.environment, target.name, id)};
+    return {.id = id,
+            .location = table_location(actor.environment, target.name, id),
+            .displaces = target.displacing_kind && find_table(transaction, actor.environment, target.name.dotted())};
   }
   work::ResolvedTarget answer{.id = table->id,
                               .location = table->location,
@@ -260,8 +269,10 @@ work::Resolution resolve(Lake& lake, Transaction& transaction, const Actor& acto
   if (request.guarded_copies_of) answer.guarded_copies = guarded_copies(transaction, actor, *request.guarded_copies_of);
   for (const std::string& name : request.looked_for) {
     const auto table = stores::find_table(transaction, answer.view, name);
-    if (!table || !(actor.may(Action::read_table, *table) || actor.may(Action::write_table, *table) || actor.may(Action::drop_table, *table))) continue;
-    Texts& columns = answer.present.emplace_back(table->name).columns;
+    if (!table || !(actor.may(Action::read_table, *table) || actor.may(Action::write_table, *table) ||
+                    actor.may(Action::drop_table, *table)))
+      continue;
+    Texts& columns = answer.present.emplace_back(table->name, Texts(), table->is_view()).columns;
     for (const api::Column& column : columns_of(*table)) columns.push_back(column.name);
   }
   if (request.wants_listing) answer.listing = listing(transaction, actor);

@@ -56,7 +56,7 @@ void add_references(Transaction& transaction, const Actor& actor, const model::T
       shown.references.push_back({.name = name});
     }
   }
-  if (shown.hidden_references == 0) shown.sql = table.view_sql;
+  if (shown.hidden_references == 0 && !holds_hidden_values(transaction, actor, table)) shown.sql = table.view_sql;
 }
 
 void add_policies(Transaction& transaction, const Actor& actor, const model::Table& table, api::Table& shown) {
@@ -71,6 +71,14 @@ void add_policies(Transaction& transaction, const Actor& actor, const model::Tab
 }
 
 }  // namespace
+
+bool holds_hidden_values(Transaction& transaction, const Actor& actor, const model::Table& view) {
+  return std::ranges::any_of(view.provenance.view_sources, [&](const model::ViewSource& source) {
+    if (!source.gave_values) return false;
+    const auto table = stores::find(transaction, actor.environment, source.id);
+    return !table || !actor.may(Action::read_table, *table) || policy_for(transaction, actor, *table);
+  });
+}
 
 std::vector<api::Column> columns_of(const model::Table& table) {
   std::vector<api::Column> shown;

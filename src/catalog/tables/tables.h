@@ -17,6 +17,9 @@ inline std::optional<model::Table> find_table(Transaction& transaction, const mo
   return stores::find_table(transaction, environment, dotted_name);
 }
 
+// Whether the view's SQL was written from rows that the actor may not see whole.
+bool holds_hidden_values(Transaction& transaction, const Actor& actor, const model::Table& view);
+
 std::vector<api::Column> columns_of(const model::Table& table);
 // Its name as the table spells it. The error lists the columns.
 std::string require_column(const model::Table& table, std::string_view column, ErrorKind if_missing);

@@ -108,6 +108,16 @@ std::string manner_in_words(const Json& asset) {
   if (write.empty()) return "Its next run or deploy will tell.";
   if (write == "view") return "It is a view, and keeps no rows.";
   if (write == "copy") return "Each run copies it from its database.";
+  if (write == "snapshot") return "Each run records what has changed, as a snapshot of dbt's.";
+  if (write == "incremental" && obstacle.empty()) {
+    return "Incremental by dbt's rules. A plain table would do that by itself, and also follow updated and deleted "
+           "rows. "
+           "Set materialized='table', unless the model must keep rows that its inputs no longer have.";
+  }
+  if (write == "incremental")
+    return std::format(
+        "Incremental by dbt's rules. A plain table would be rebuilt, as changes cannot be derived through {}.",
+        obstacle);
   if (write != "replace") return std::format("Each run applies its query's rows by `write: {}`.", write);
   if (asset["refresh"] == "full") return "Rebuilt whenever an input has changed, as it has `refresh: full`.";
   if (!obstacle.empty()) return std::format("Rebuilt, as changes cannot be derived through {}.", obstacle);

@@ -127,11 +127,12 @@ Commands operator+(Commands first, Commands second) {
 const Commands& all_commands() {
   static const Commands commands =
       query_commands() + load_commands() + ingest_commands() + sync_commands() + catalog_commands() +
-      maintenance_commands() + discovery_commands() + repository_commands() + run_commands() + plan_commands() +
-      branch_commands() + deploy_commands() + job_commands() + artifact_commands() + program_commands() +
-      data_commands() + lineage_commands() + identity_commands() + grant_commands() + access_file_commands() +
-      policy_commands() + trust_commands() + secret_commands() + audit_commands() + account_commands() +
-      server_commands() + operation_commands() + bundle_commands() + compat_commands() + completion_commands() +
+      maintenance_commands() + discovery_commands() + repository_commands() + build_commands() + run_commands() +
+      plan_commands() + branch_commands() + deploy_commands() + job_commands() + artifact_commands() +
+      program_commands() + data_commands() + lineage_commands() + identity_commands() + grant_commands() +
+      access_file_commands() + policy_commands() + trust_commands() + secret_commands() + audit_commands() +
+      account_commands() + server_commands() + operation_commands() + bundle_commands() + compat_commands() +
+      completion_commands() +
       Commands{{.words = "reference",
                 .summary = "Print the reference page of all commands.",
                 .run = [](Context& /*context*/) { print(reference_page()); },

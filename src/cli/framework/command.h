@@ -106,6 +106,7 @@ Commands branch_commands();
 Commands maintenance_commands();
 Commands repository_commands();
 Commands deploy_commands();
+Commands build_commands();
 Commands run_commands();
 Commands plan_commands();
 Commands job_commands();

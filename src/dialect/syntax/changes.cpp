@@ -67,10 +67,11 @@ Node Parser::target() {
   take("only");
   Node table = dotted_name(Kind::table);
   table.value = "target";
-  return Node::of(Kind::source, {}, std::move(table), is_at_any({"values", "by name", "by position"}) ? Node()
-                                    : take("as")                                    ? sequence("AS", name())
-                                    : is_at("(")                                    ? Node()
-                                                                                    : table_alias());
+  return Node::of(Kind::source, {}, std::move(table),
+                  is_at_any({"values", "by name", "by position"}) ? Node()
+                  : take("as")                                    ? sequence("AS", name())
+                  : is_at("(")                                    ? Node()
+                                                                  : table_alias());
 }
 
 Node Parser::insertion() {

@@ -21,10 +21,10 @@ struct Client {
   dialect::Formats formats;
   bool is_present = false;
   bool assigns_as_postgres = false;
-  std::shared_ptr<const Catalog> catalog;    // Null unless the statement reads it.
-  std::vector<std::string> target_columns;   // Of the table that is written.
-  std::vector<std::int64_t> parameter_oids;  // As far as binding has told them.
-  bool has_late_moments = false;             // See dialect::ParameterTypes.
+  std::shared_ptr<const Catalog> catalog;             // Null unless the statement reads it.
+  std::vector<std::string> target_columns;            // Of the table that is written.
+  std::vector<std::int64_t> parameter_oids;           // As far as binding has told them.
+  bool has_late_moments = false;                      // See dialect::ParameterTypes.
   std::map<std::string, dialect::Type> merged_types;  // Of the columns of USING, by their marks.
 
   std::mutex mutex;  // For the rest.

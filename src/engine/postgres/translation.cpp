@@ -12,8 +12,7 @@ namespace lochan::engine {
 namespace {
 
 // A query's bare table names follow the search path here too.
-std::string in_own_dialect(std::string_view sql, const model::PostgresClient& client,
-                           const TableLookups& lookups) {
+std::string in_own_dialect(std::string_view sql, const model::PostgresClient& client, const TableLookups& lookups) {
   std::string text = dialect::with_parameters(sql, client);
   if (client.search_path.empty() || client.may_write) return text;
   Texts bare = analyze(text).tables;
@@ -52,7 +51,8 @@ std::string from_postgres(Session& session, std::string_view sql, const model::P
     client.given.only_describes = given.only_describes;
     return dialect::ParameterTypes{std::exchange(client.parameter_oids, std::move(earlier)), client.has_late_moments};
   };
-  return dialect::translate(sql, given, {pg::find_function, catalog_columns, lookups.namespaces_of, lookups.columns_of, bind});
+  return dialect::translate(sql, given,
+                            {pg::find_function, catalog_columns, lookups.namespaces_of, lookups.columns_of, bind});
 }
 
 bool speaks_postgres(Session& session) { return pg::Client::of(session.state().context()).assigns_as_postgres; }

@@ -96,6 +96,9 @@ std::int64_t rough_change_count(const Workbench& bench, const Relation& table, s
   if (!table.snapshot || since == table.snapshot->id) return 0;
   const std::int64_t all_rows = table.snapshot->count("total-records").value_or(0);
   if (!since) return all_rows;
+  // A table that was just written anew needs no look at its history.
+  if (table.snapshot->count("added-records") == all_rows && !iceberg::keeps_rows(*table.snapshot))
+    return all_rows + table.snapshot->count("deleted-records").value_or(0);
   const iceberg::TableMetadata history = history_since(bench.session.engine, table, *since);
   const Snapshot* from = with_rows_of(history, *since);
   std::int64_t changed = 0;

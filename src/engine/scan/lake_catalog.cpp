@@ -216,11 +216,13 @@ SessionState& session_of(dd::ClientContext& context) { return *engine_of(context
 Namespaces::Namespaces(dd::ClientContext& context) : context_(context), catalog_(*engine_of(context).catalog) {
   // DuckDB looks functions and types up in its default schema first.
   ensure(DEFAULT_SCHEMA);
+  lists_default_ = false;
 }
 
 Namespaces::~Namespaces() = default;
 
 LakeSchema& Namespaces::ensure(const std::string& path) {
+  lists_default_ = lists_default_ || to_lower(path) == DEFAULT_SCHEMA;
   auto& schema = schemas_[to_lower(path)];
   if (!schema) {
     dd::CreateSchemaInfo info;
@@ -237,7 +239,7 @@ void Namespaces::add(Relation relation, bool is_listed) {
   if (!is_listed) {
     schema.relations[to_lower(relation.name.name)] = relation;
     schema.variations[to_lower(relation.name.name)] =
-        relation.files ? "the external table " + relation.name.dotted() : "";
+        relation.files && !relation.is_draft ? "the external table " + relation.name.dotted() : "";
   }
   entry = relation.view_sql.empty() ? make_any_table(schema, std::move(relation))
                                     : make_view(context_, schema, relation, is_listed);
@@ -281,7 +283,7 @@ dd::SchemaCatalogEntry* Namespaces::find(const std::string& path) {
 
 void Namespaces::scan(const std::function<void(dd::SchemaCatalogEntry&)>& visit) {
   for (const auto& [key, schema] : schemas_) {
-    if (key != DEFAULT_SCHEMA) visit(*schema);
+    if (key != DEFAULT_SCHEMA || lists_default_) visit(*schema);
   }
 }
 

@@ -33,6 +33,7 @@ class Namespaces {
   dd::ClientContext& context_;
   dd::Catalog& catalog_;
   std::map<std::string, std::unique_ptr<LakeSchema>> schemas_;
+  bool lists_default_ = false;  // It is there for DuckDB, whether the lake has such a namespace or not.
 };
 
 // Makes an instance's main database a read-only view of its session's Namespaces.

@@ -45,10 +45,14 @@ class Inspector {
   void visit(dd::QueryNode& node) {
     const std::size_t outer_scope = common_tables_.size();
     for (const auto& entry : node.cte_map.map) common_tables_.push_back(lowered(entry.first));
+    std::size_t place = outer_scope;
     for (auto& entry : node.cte_map.map) {
       visit_all(entry.second->key_targets);
       visit_all(entry.second->payload_aggregates);
+      // Within itself, its name means a table, unless it is recursive.
+      if (entry.second->query_node->type != dd::QueryNodeType::RECURSIVE_CTE_NODE) common_tables_[place].clear();
       visit(*entry.second->query_node);
+      common_tables_[place++] = lowered(entry.first);
     }
     visit_body(node);
     dd::ParsedExpressionIterator::EnumerateQueryNodeModifiers(node, [&](auto& child) {
@@ -136,6 +140,8 @@ class Inspector {
              "Load a file with `lochan load FILE NAMESPACE.TABLE`. Quote each part of a table's name on its own.",
              table.query_location);
     }
+    if (path.empty() && table.query_location.IsValid())
+      facts_.bare_names.push_back(dd::optional_idx(table.query_location).GetIndex());
     // DuckDB would read a.b.t as catalog, schema and table.
     table.SetQualifiedName({}, dd::Identifier(path), own_name);
     std::string name = path.empty() ? spelled(own_name) : path + '.' + own_name;
@@ -391,6 +397,12 @@ dd::unique_ptr<dd::ParsedExpression> parse_expression(std::string_view sql) {
   alone.select_list.push_back(items.front()->Copy());
   if (!items.front()->GetAlias().empty() || !alone.Equals(query->node.get())) throw refuse("something follows it.");
   return std::move(items.front());
+}
+
+bool lists_catalog(std::string_view sql) {
+  const auto is_named = [lower = to_lower(sql)](const char* word) { return lower.contains(word); };
+  return std::ranges::any_of(std::array{"information_schema", "show", "desc", "summarize", "pg_", "u&"}, is_named) &&
+         parse_statement(sql).facts.lists_catalog;
 }
 
 StatementFacts analyze(std::string_view sql) {

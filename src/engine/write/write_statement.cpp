@@ -21,8 +21,10 @@
 #include <duckdb/parser/tableref/emptytableref.hpp>
 #include <duckdb/parser/tableref/joinref.hpp>
 #include <duckdb/parser/tableref/subqueryref.hpp>
+#include <set>
 
 #include "base/text.h"
+#include "engine/column_lineage.h"
 #include "engine/duck/state.h"
 #include "engine/duck/types.h"
 #include "protocol/statements.h"
@@ -131,7 +133,6 @@ WriteFacts drop_facts(const dd::DropInfo& info) {
 WriteFacts creation_facts(std::string_view sql, dd::CreateInfo& created, Parts& parts) {
   const bool is_conditional = created.on_conflict == dd::OnCreateConflict::IGNORE_ON_CONFLICT;
   const bool may_replace = created.on_conflict == dd::OnCreateConflict::REPLACE_ON_CONFLICT;
-  refuse_if(created.temporary, "A temporary table or view", "Use WITH, or one that you drop afterwards.");
   if (created.type == dd::CatalogType::SCHEMA_ENTRY) {
     refuse_if(may_replace, "Replacing a schema");
     return {.verb = Verb::create_schema,
@@ -143,6 +144,7 @@ WriteFacts creation_facts(std::string_view sql, dd::CreateInfo& created, Parts& 
             .target = table_name(created.GetQualifiedName()),
             .is_conditional = is_conditional,
             .may_replace = may_replace,
+            .is_temporary = created.temporary,
             .view_sql = query_of_view(sql, created.Cast<dd::CreateViewInfo>())};
   }
   refuse_if(created.type != dd::CatalogType::TABLE_ENTRY, "Creating anything but a table, view or schema");
@@ -152,6 +154,7 @@ WriteFacts creation_facts(std::string_view sql, dd::CreateInfo& created, Parts& 
                    .target = table_name(info.GetQualifiedName()),
                    .is_conditional = is_conditional,
                    .may_replace = may_replace,
+                   .is_temporary = created.temporary,
                    .layout = {.partition_by = terms_of(info.partition_keys), .sort_by = terms_of(info.sort_keys)}};
   if (info.query) parts.add(dd::make_uniq<dd::SubqueryRef>(std::move(info.query)));
   return facts;
@@ -247,6 +250,37 @@ std::optional<WriteFacts> write_facts(std::string_view sql, dd::SQLStatement& st
   }
 }
 
+StatementFacts facts_of_any(std::string_view sql) {
+  Parts parts;
+  StatementFacts facts{.write = write_facts(sql, *parse_one(sql), parts)};
+  if (!facts.write) return parse_statement(sql).facts;
+  if (facts.write->verb == Verb::create_view) {
+    StatementFacts of_query = analyze(facts.write->view_sql);
+    of_query.write = std::move(facts.write);
+    return of_query;
+  }
+  inspect(sql, parts.query(), facts);
+  return facts;
+}
+
+// The parser gives the table of an UPDATE, DELETE or MERGE no place.
+std::optional<std::size_t> place_of_bare_target(std::string_view sql, const WriteFacts& write) {
+  if (!write.target.namespace_path.empty() ||
+      !std::ranges::contains(std::array{Verb::update, Verb::remove, Verb::merge}, write.verb))
+    return std::nullopt;
+  const protocol::Statement statement = protocol::split_statements(sql).front();
+  int depth = 0;
+  for (const auto& [place, token] : std::views::enumerate(statement.tokens)) {
+    if (token.kind == protocol::Token::Kind::other)
+      depth += (token.value == "(" ? 1 : 0) - (token.value == ")" ? 1 : 0);
+    const auto follows = [&](const char* word) { return place > 0 && statement.has(place - 1, word); };
+    if (depth == 0 && to_lower(token.value) == to_lower(write.target.name) &&
+        std::ranges::any_of(std::array{"update", "from", "into", "truncate", "table"}, follows))
+      return token.offset;
+  }
+  return std::nullopt;
+}
+
 iceberg::Field declared_field(SessionState& session, const std::string& name, const dd::LogicalType& unbound) {
   dd::LogicalType type;
   session.in_transaction([&] { type = dd::TransformStringToLogicalType(unbound.ToString(), session.context()); });
@@ -316,11 +350,7 @@ Alteration alteration_of(SessionState& session, const dd::AlterTableInfo& info) 
 }  // namespace
 
 TableName table_name(const dd::QualifiedName& name) {
-  TableName table{.namespace_path = namespace_of(name), .name = spelled(name.Name())};
-  if (table.namespace_path.empty())
-    throw StatementError(std::format("The table {} has no namespace.", excerpt(table.name)),
-                         "Write it as namespace.table.", 0);
-  return table;
+  return {.namespace_path = namespace_of(name), .name = spelled(name.Name())};
 }
 
 dd::unique_ptr<dd::SelectStatement> statement_of(dd::unique_ptr<dd::QueryNode> node) {
@@ -330,16 +360,42 @@ dd::unique_ptr<dd::SelectStatement> statement_of(dd::unique_ptr<dd::QueryNode> n
 }
 
 StatementFacts analyze_any(std::string_view sql) {
-  Parts parts;
-  StatementFacts facts{.write = write_facts(sql, *parse_one(sql), parts)};
-  if (!facts.write) return parse_statement(sql).facts;
-  if (facts.write->verb == Verb::create_view) {
-    StatementFacts of_query = analyze(facts.write->view_sql);
-    of_query.write = std::move(facts.write);
-    return of_query;
-  }
-  inspect(sql, parts.query(), facts);
+  StatementFacts facts = facts_of_any(sql);
+  if (!facts.write) return facts;
+  refuse_if(facts.write->is_temporary, "A temporary table or view", "Use WITH, or one that you drop afterwards.");
+  if (const TableName& target = facts.write->target; target.namespace_path.empty())
+    throw StatementError(std::format("The table {} has no namespace.", excerpt(target.name)),
+                         "Write it as namespace.table.", 0);
   return facts;
+}
+
+QualifiedStatement analyze_with_default_namespace(std::string_view sql) {
+  QualifiedStatement qualified{std::string(sql), facts_of_any(sql)};
+  std::optional<WriteFacts>& write = qualified.facts.write;
+  if (const auto place = write ? place_of_bare_target(sql, *write) : std::nullopt)
+    qualified.facts.bare_names.push_back(*place);
+  if (const std::set<std::size_t, std::greater<>> places(qualified.facts.bare_names.begin(),
+                                                         qualified.facts.bare_names.end());
+      !places.empty()) {
+    // The places in a view count from the start of its query, which may have been written anew.
+    if (write && write->verb == Verb::create_view) {
+      QualifiedStatement query = analyze_with_default_namespace(write->view_sql);
+      write->view_sql = std::move(query.sql);
+      qualified.facts.tables = std::move(query.facts.tables);
+    } else {
+      for (const std::size_t place : places) qualified.sql.insert(place, std::format("{}.", default_namespace));
+      qualified.facts = facts_of_any(qualified.sql);
+    }
+  }
+  // The parser gives the table of a DESCRIBE no place.
+  std::map<std::string, TableName> bare;
+  for (const std::string& table : qualified.facts.tables) {
+    if (!table.contains('.')) bare[to_lower(table)] = {std::string(default_namespace), table};
+  }
+  if (!bare.empty() && !write) qualified.facts = analyze(qualified.sql = with_tables_renamed(qualified.sql, bare));
+  if (write && (write->is_temporary || write->target.namespace_path.empty()))
+    write->target.namespace_path = default_namespace;
+  return qualified;
 }
 
 std::vector<iceberg::Field> Session::declared_columns(std::string_view create_table) {

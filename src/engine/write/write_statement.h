@@ -8,7 +8,6 @@
 // DuckDB never runs a statement that writes. Its parts become a query, which is held against the same lists as any.
 namespace lochan::engine {
 
-// Throws StatementError if there is no namespace.
 TableName table_name(const dd::QualifiedName& name);
 
 dd::unique_ptr<dd::SelectStatement> statement_of(dd::unique_ptr<dd::QueryNode> node);

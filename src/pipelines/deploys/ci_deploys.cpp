@@ -17,6 +17,9 @@ DeployId submit_ci_deploy(Transaction& transaction, const Actor& actor, const To
     refuse(std::format("This CI token is for {} in {}.", scope.repository, scope.environment));
   if (std::ranges::none_of(scope.kinds, [&](model::CiKind kind) { return to_string(kind) == to_string(request.kind); }))
     refuse(std::format("The rule of this CI token does not allow the kind {}.", request.kind));
+  // A value that dbt renders is code, and the rule trusts only the commit.
+  if (!request.given.vars.empty() || !request.given.env_vars.empty())
+    refuse("A CI token gives a project no variables. Put their values in lochan.yaml.");
   if (!request.ref && !scope.sha.empty()) request.ref = scope.sha;
   if (request.kind == api::AskedDeployKind::deploy && request.ref != scope.sha)
     refuse(std::format("This CI token deploys only its job's commit, {}. Leave the ref out.", scope.sha));

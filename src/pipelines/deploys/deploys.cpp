@@ -32,9 +32,10 @@ DeployRecord new_deploy(const Actor& actor, const DeployId& id, const std::strin
           actor.environment.id};
 }
 
-void queue_deploy(Transaction& transaction, const Actor& actor, const DeployRecord& deploy) {
+void queue_deploy(Transaction& transaction, const Actor& actor, const DeployRecord& deploy,
+                  model::DeployContext context) {
   stores::insert(transaction, deploy);
-  queue::enqueue(transaction, actor, queue::WorkKind::deploy, WorkId(deploy.id));
+  queue::enqueue(transaction, actor, queue::WorkKind::deploy, WorkId(deploy.id), {.deploy = std::move(context)});
 }
 
 DeployRecord unfinished_deploy(Transaction& transaction, const queue::Work& work) {
@@ -113,6 +114,7 @@ void conclude(Transaction& transaction, const Actor& actor, DeployRecord& deploy
     deploy.status = DeployStatus::succeeded;
     deploy.repository = review.line();
     deploy.outcome = review.changes();
+    deploy.outcome.unit_tests = read.unit_tests;
     take_effect(transaction, actor, deploy, read);
   }
 }
@@ -159,13 +161,27 @@ DeployId submit_deploy(Transaction& transaction, const Actor& actor, const api::
   const DeployKind kind = request.kind == api::AskedDeployKind::dry_run ? DeployKind::dry_run : DeployKind::deploy;
   DeployRecord deploy = new_deploy(actor, DeployId::make(), repository.name, kind);
   deploy.requested_ref = request.ref.value_or(repository.default_ref.empty() ? "HEAD" : repository.default_ref);
-  queue_deploy(transaction, actor, deploy);
+  queue_deploy(transaction, actor, deploy, {.given = request.given});
   return deploy.id;
 }
 
-void submit_build(Transaction& transaction, const Actor& actor, const DeployId& id, const std::string& repository) {
+void submit_build(Transaction& transaction, const Actor& actor, const DeployId& id, const api::SubmitBuild& request) {
+  const std::string repository = project::Line::parse(request.repository).repository;
   check_repository_name(repository);
-  queue_deploy(transaction, actor, new_deploy(actor, id, repository, DeployKind::build));
+  DeployRecord deploy =
+      new_deploy(actor, id, repository, request.tested_assets ? DeployKind::dry_run : DeployKind::build);
+  if (request.is_deployed_code) {
+    const std::string line = line_named(transaction, actor.environment, request.repository);
+    const ProjectVersionId deployed = current_version_id(transaction, actor.environment, line);
+    if (!deployed)
+      throw Error(ErrorKind::not_found,
+                  std::format("The repository '{}' is not deployed in '{}'.", line, actor.environment.name),
+                  "Deploy it with `lochan deploy`.");
+    deploy.requested_ref = deployed.text();
+  }
+  queue_deploy(
+      transaction, actor, deploy,
+      {.given = request.given, .rereads_deployed = request.is_deployed_code, .tested_assets = request.tested_assets});
 }
 
 queue::Started Deploys::start(Transaction& transaction, const Actor& actor, const queue::Work& work) {
@@ -174,8 +190,17 @@ queue::Started Deploys::start(Transaction& transaction, const Actor& actor, cons
   actor.caller.require(Action::deploy, actor.scope());  // The right may have gone while the deploy waited.
   if (const std::string objection = ci_objection(transaction, deploy); !objection.empty())
     throw Error(ErrorKind::denied, objection);
-  work::Deploy order{.ref = deploy.requested_ref, .environment = environment.name};
-  if (deploy.kind == DeployKind::build) {
+  const model::DeployContext context = work.context.deploy.value_or(model::DeployContext());
+  work::Deploy order{.ref = deploy.requested_ref,
+                     .environment = environment.name,
+                     .repository = deploy.repository,
+                     .given = context.given,
+                     .tested_assets = context.tested_assets,
+                     // A branch lets its maker run SQL, but not reach other hosts from the workers.
+                     .may_download = actor.caller.may(Action::deploy, actor.on({}).scope())};
+  if (context.rereads_deployed) {
+    order.source = model::ProjectCode(require_version(transaction, actor, ProjectVersionId(deploy.requested_ref)));
+  } else if (deploy.kind == DeployKind::build || context.tested_assets) {
     order.source = work::UploadedFolder{scratch_.of(environment).upload(work.id.text())};
   } else {
     order.source = repository_access(transaction, environment, settings_, key_,

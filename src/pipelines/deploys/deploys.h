@@ -12,7 +12,7 @@ namespace lochan::pipelines {
 // A rollback needs no worker, and ends at once.
 DeployId submit_deploy(Transaction& transaction, const Actor& actor, const api::SubmitDeploy& request);
 // The working folder's files are at Scratch::upload(id).
-void submit_build(Transaction& transaction, const Actor& actor, const DeployId& id, const std::string& repository);
+void submit_build(Transaction& transaction, const Actor& actor, const DeployId& id, const api::SubmitBuild& request);
 
 class Deploys final : public queue::WorkHandler {
  public:

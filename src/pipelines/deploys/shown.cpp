@@ -35,6 +35,7 @@ void redact_deploy(catalog::Visibility& visibility, api::Deploy& deploy) {
   deploy.warnings.clear();
   deploy.lost_columns.clear();
   deploy.breaks.clear();
+  deploy.unit_tests.clear();
   if (!deploy.error_message.empty())
     deploy.error_message = "The deploy failed. Its messages may name tables that you may not read.";
 }
@@ -60,9 +61,12 @@ void redact_manifest(catalog::Visibility& visibility, api::VisibleManifest& mani
     asset.python.reset();
   }
   for (project::Check& check : manifest.checks) {
-    if (drop_unreadable(visibility, check.reads) > 0) check.sql.clear();
+    if (drop_unreadable(visibility, check.reads) > 0) check.sql = check.verdict_sql = "";
   }
-  for (project::Job& job : manifest.jobs) drop_unreadable(visibility, job.select);
+  for (project::Job& job : manifest.jobs) {
+    for (Texts* patterns : {&job.select, &job.exclude}) drop_unreadable(visibility, *patterns);
+  }
+  if (!visibility.reads_all()) manifest.dbt_graph.clear();
 }
 
 }  // namespace

@@ -52,7 +52,8 @@ RunId begin_job_run(Transaction& transaction, const Actor& actor, const Settings
   return start_run(
       transaction, actor, settings,
       {.repository = job.repository,
-       .selection = {.select = spec.select, .upstream = spec.upstream, .downstream = spec.downstream},
+       .selection =
+           {.select = spec.select, .upstream = spec.upstream, .downstream = spec.downstream, .exclude = spec.exclude},
        .publish = spec.publish},
       {.job = job.name, .trigger = start.trigger, .scheduled_for = start.scheduled_for, .missed = start.missed});
 }

@@ -90,7 +90,7 @@ class UpstreamWalk {
 }  // namespace
 
 project::Selection selection_of_job(const project::Job& job) {
-  return {.select = job.select, .upstream = job.upstream, .downstream = job.downstream};
+  return {.select = job.select, .upstream = job.upstream, .downstream = job.downstream, .exclude = job.exclude};
 }
 
 Texts inputs_of(const project::Manifest& manifest, const project::Selection& selection) {

@@ -66,6 +66,7 @@ void settle_kept_mark(Transaction& transaction, const Actor& actor, model::Table
 std::string complaint_of(const model::CheckVerdict& verdict) {
   if (verdict.outcome != CheckOutcome::failed)
     return std::format("The check {} could not be run: {}", verdict.name, verdict.error);
+  if (!verdict.error.empty()) return std::format("The unit test {} failed: {}", verdict.name, verdict.error);
   return std::format("The check {} found {}.", verdict.name, counted(verdict.failing_rows.value_or(0), "bad row"));
 }
 
@@ -189,6 +190,9 @@ CheckQuery check_query(Transaction& transaction, const Actor& actor, const RunId
     throw Error(ErrorKind::denied, "The check reads a table that you may not read.",
                 "Ask someone who may read all of its tables.");
   }
+  if (check->sql.empty())
+    throw Error(ErrorKind::no_checked_snapshot, "That check has no query of its own.",
+                "`lochan runs show` tells what it found.");
   query.sql = check->sql;
   return query;
 }

@@ -186,9 +186,11 @@ class HistoryEraser {
     if (task.started_at) updates.emplace_back(&LoggedTask::log, erased_log);
     if (task.spec.restate_from) {
       task.spec.restate_from = erased_bound;
+      if (task.spec.restate_to) task.spec.restate_to = erased_bound;
       updates.emplace_back(&LoggedTask::spec, task.spec);
       model::RunSelection selection = stores::get(transaction, task.run_id).selection;
       selection.restate_from = erased_bound;
+      selection.restate_to = task.spec.restate_to;
       stores::update(transaction, task.run_id, {{&model::RunRecord::selection, selection}});
     }
     stores::update(transaction, task.id, updates);

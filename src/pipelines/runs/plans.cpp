@@ -1,6 +1,7 @@
 #include "pipelines/runs/plans.h"
 
 #include <algorithm>
+#include <format>
 #include <set>
 
 #include "access/policies/protection.h"
@@ -175,7 +176,9 @@ Texts key_of_asset(Transaction& transaction, const model::Table& table) {
   if (!key.empty()) return key;
   for (const api::Column& column : catalog::columns_of(table)) {
     const auto is_unique = [&](const project::Check& check) {
-      return to_lower(check.name) == "unique_" + to_lower(column.name);
+      const std::string name = to_lower(check.name);
+      return name == to_lower("unique_" + column.name) ||
+             name == to_lower(std::format("unique_{}_{}", table.name.name, column.name));
     };
     if (std::ranges::any_of(spec.checks, is_unique)) return {column.name};
   }

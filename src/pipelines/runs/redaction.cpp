@@ -32,7 +32,10 @@ void redact_check_result(api::CheckResult& result) {
 }
 
 void redact_selection(TaskVisibility& visibility, model::RunSelection& selection) {
-  if (selection.restate_from && !visibility.sees_every_task()) selection.restate_from = "(hidden)";
+  for (auto* bound : {&selection.restate_from, &selection.restate_to}) {
+    if (*bound && !visibility.sees_every_task()) *bound = "(hidden)";
+  }
+  selection.exclude = visibility.readable_among(std::move(selection.exclude));
   selection.select = visibility.readable_among(std::move(selection.select));
 }
 

@@ -12,6 +12,7 @@
 #include "catalog/branches/merging.h"
 #include "metastore/stores/catalog/branches.h"
 #include "metastore/stores/deploys/deployments.h"
+#include "metastore/stores/deploys/versions.h"
 #include "metastore/stores/runs/builds.h"
 #include "metastore/stores/runs/runs.h"
 #include "metastore/stores/runs/tasks.h"
@@ -75,6 +76,8 @@ Actor runner_of(Transaction& transaction, const Actor& actor, const std::string&
 }
 
 void check_restatement(const model::RunSelection& selection) {
+  if (selection.restate_to && (!selection.restate_from || trim(*selection.restate_to).empty()))
+    throw Error(ErrorKind::invalid, "To restate up to a value, give that and the one to restate from.");
   if (!selection.restate_from) return;
   if (trim(*selection.restate_from).empty()) throw Error(ErrorKind::invalid, "The value to restate from is empty.");
   if (selection.full_refresh) throw Error(ErrorKind::invalid, "A run cannot both refresh in full and restate.");
@@ -82,7 +85,7 @@ void check_restatement(const model::RunSelection& selection) {
 
 void require_a_watermark(std::span<const project::PlannedTask> plan) {
   const auto has_watermark = [](const project::PlannedTask& task) {
-    return task.asset != nullptr && !task.asset->sql.empty() && !task.asset->watermark.empty();
+    return task.asset != nullptr && (!task.asset->sql.empty() || task.asset->dbt) && !task.asset->watermark.empty();
   };
   if (std::ranges::any_of(plan, has_watermark)) return;
   throw Error(ErrorKind::invalid, "No selected SQL asset has a watermark, so there is nothing to restate.",
@@ -110,17 +113,29 @@ std::optional<project::Selection> assets_left_by(Transaction& transaction, const
   throw Error(ErrorKind::conflict, "That run left nothing to build.");
 }
 
+project::ManifestChanges changes_since_deploy(Transaction& transaction, const model::Environment& environment,
+                                              const model::ProjectVersion& version) {
+  const ProjectVersionId deployed = current_version_id(transaction, environment, version.repository);
+  const project::Manifest before = deployed ? stores::manifest_of(transaction, deployed) : project::Manifest();
+  return project::diff_manifests(&before, version.manifest);
+}
+
 // Absent for none.
 std::optional<project::Selection> assets_to_build(Transaction& transaction, const model::Environment& environment,
                                                   const model::ProjectVersion& version,
                                                   const model::RunSelection& asked, const RunId& resumed) {
   if (resumed) return assets_left_by(transaction, stores::get(transaction, resumed));
-  if (!asked.changed) return project::Selection{asked.select, asked.upstream, asked.downstream};
+  if (!asked.changed) {
+    project::Selection selection{asked.select, asked.upstream, asked.downstream, asked.exclude};
+    if (project::compares_versions(selection))
+      selection.changes = changes_since_deploy(transaction, environment, version);
+    return selection;
+  }
   if (!asked.select.empty())
     throw Error(ErrorKind::invalid, "A run cannot both select assets and find the changed ones.");
   Texts names = changed_assets(transaction, environment, version);
   if (names.empty()) return std::nullopt;
-  return project::Selection{.select = std::move(names), .downstream = true};
+  return project::Selection{.select = std::move(names), .downstream = true, .exclude = asked.exclude};
 }
 
 std::vector<project::PlannedTask> checked_plan(Transaction& transaction, const model::Environment& environment,
@@ -131,6 +146,7 @@ std::vector<project::PlannedTask> checked_plan(Transaction& transaction, const m
   if (!selection) return {};
   const Texts kept = stores::kept_table_keys(transaction, environment, version.repository);
   auto plan = project::plan_run(version.manifest, *selection, {kept.begin(), kept.end()});
+  if (plan.empty() && (selection->changes || !asked.exclude.empty())) return {};
   if (plan.empty()) throw Error(ErrorKind::invalid, "The project has nothing to run.", "Add a file under assets/.");
   if (asked.restate_from && !resumed) require_a_watermark(plan);
   return plan;
@@ -139,14 +155,15 @@ std::vector<project::PlannedTask> checked_plan(Transaction& transaction, const m
 // A branch lets its maker run SQL, but no program of their own on the workers.
 void check_programs(const Actor& actor, std::span<const project::PlannedTask> plan) {
   const auto runs_program = [](const project::PlannedTask& task) {
-    return task.asset != nullptr && task.asset->runs_program();
+    return task.asset != nullptr && (task.asset->runs_program() || (task.asset->dbt && task.asset->dbt->runs_python));
   };
   if (std::ranges::any_of(plan, runs_program)) actor.caller.require(Action::deploy, actor.on({}).scope());
 }
 
 model::RunKind kind_of_run(const model::RunSelection& selection, const model::RunOrigin& origin) {
   if (origin.resumed_from_run_id) return model::RunKind::resume;
-  return selection.select.empty() && !selection.changed ? model::RunKind::full : model::RunKind::selection;
+  return selection.select.empty() && selection.exclude.empty() && !selection.changed ? model::RunKind::full
+                                                                                     : model::RunKind::selection;
 }
 
 void audit_run_start(Transaction& transaction, const Actor& actor, const Actor& runner, const model::RunRecord& run) {

@@ -63,7 +63,8 @@ model::TaskRecord new_task(const Settings& settings, const model::RunRecord& run
                .context = task_context(run, task.id, planned),
                .is_kept_check = planned.is_kept_check,
                .full_refresh = run.selection.full_refresh,
-               .restate_from = run.selection.restate_from};
+               .restate_from = run.selection.restate_from,
+               .restate_to = run.selection.restate_to};
   if (planned.asset != nullptr) task.spec.asset = asset;
   for (const project::Check* check : planned.checks) task.spec.checks.push_back(*check);
   return task;
@@ -81,6 +82,10 @@ std::vector<TaskId> add_tasks(Transaction& transaction, const Settings& settings
   std::vector<TaskId> first;
   for (const project::PlannedTask& planned : plan) {
     model::TaskRecord task = new_task(settings, run, planned);
+    // dbt users turn views into tables and back as a matter of course.
+    if (auto& target = task.spec.context.target; target && manifest.is_dbt() && !planned.asset->is_copied())
+      target->displacing_kind =
+          planned.asset->materialize == project::Materialize::view ? model::TableKind::view : model::TableKind::table;
     task.spec.keeps_columns = !manifest.version.empty();
     if (const auto* source = source_of_task(planned)) task.spec.tasks_of_source = tasks_by_secret[source->secret];
     std::vector<TaskId> upstream;

@@ -7,6 +7,7 @@
 #include "base/ids.h"
 #include "base/invariant.h"
 #include "catalog/commit/provenance.h"
+#include "metastore/stores/runs/runs.h"
 #include "pipelines/jobs/upstream.h"
 #include "pipelines/runs/builds.h"
 #include "pipelines/runs/checks.h"
@@ -15,6 +16,7 @@
 #include "pipelines/runs/progress.h"
 #include "pipelines/runs/task_tables.h"
 #include "protocol/failures.h"
+#include "queue/leases.h"
 
 namespace lochan::pipelines {
 namespace {
@@ -33,6 +35,7 @@ work::BuildTask order_of_task(model::TaskRecord task) {
           .checks = std::move(spec.checks),
           .full_refresh = spec.full_refresh,
           .restate_from = std::move(spec.restate_from),
+          .restate_to = std::move(spec.restate_to),
           .keeps_columns = spec.keeps_columns,
           .tasks_of_source = task.attempt == 0 ? spec.tasks_of_source.value_or(1) : 1};
 }
@@ -119,6 +122,13 @@ void end_built_attempt(Transaction& transaction, const Actor& actor, RunProgress
   updates.emplace_back(&LoggedTask::refresh, built.refresh.transform(model::RefreshReport::of));
   updates.emplace_back(&LoggedTask::checked, checked_table_of(transaction, actor, built));
   updates.emplace_back(&LoggedTask::staged_files, built.staged_files);
+  if (!built.rendered_checks.empty()) {
+    // `check rows` runs them again.
+    model::TaskSpec spec = task.spec;
+    for (const project::Check& check : built.rendered_checks)
+      std::ranges::replace(spec.checks, check.name, check, &project::Check::name);
+    updates.emplace_back(&LoggedTask::spec, std::move(spec));
+  }
   if (error.failure) {
     run.fail(task, std::move(updates));
     return;
@@ -141,7 +151,26 @@ queue::Started Tasks::start(Transaction& transaction, const Actor& actor, const 
   const Seconds time_limit = task.timeout;
   work::BuildTask order = order_of_task(std::move(task));
   order.program = std::move(program);
+  const auto is_rendered = [](const auto& each) { return each.dbt.has_value(); };
+  if ((order.asset && is_rendered(*order.asset)) || std::ranges::any_of(order.checks, is_rendered)) {
+    const model::ProjectCode code = stores::code_of_run(transaction, order.run_id);
+    order.program.code_uri = code.code_uri;
+    order.program.code_sha256 = code.code_sha256;
+    order.repository = work.context.repository;
+    order.run_started_at = stores::get(transaction, order.run_id).created_at;
+  }
   return {.order = std::move(order), .time_limit = time_limit};
+}
+
+void note_late_reads(catalog::Lake& lake, const LeaseId& lease, const Texts& names) {
+  lake.metastore.write([&](Transaction& transaction) {
+    const auto [work, actor] = queue::Leased(lake, transaction, lease);
+    if (work.kind != model::WorkKind::task) return;
+    model::TaskRecord task = stores::get(transaction, TaskId(work.id));
+    const auto tables = with_tables_beneath(transaction, actor.environment, names, TableDetail::brief);
+    note_touched(transaction, task, tables);
+    count_task_reads(transaction, actor, task.spec, tables);
+  });
 }
 
 void Tasks::log(Transaction& transaction, const queue::Work& work, std::string_view text) {

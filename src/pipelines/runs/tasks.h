@@ -1,6 +1,7 @@
 #pragma once
 
 #include "access/secrets/master_key.h"
+#include "catalog/lake.h"
 #include "queue/work.h"
 
 namespace lochan::pipelines {
@@ -18,5 +19,8 @@ class Tasks final : public queue::WorkHandler {
  private:
   const access::MasterKey& master_key_;
 };
+
+// Before a task reads tables that its spec does not name, so that its log is kept from those who may not read them.
+void note_late_reads(catalog::Lake& lake, const LeaseId& lease, const Texts& names);
 
 }  // namespace lochan::pipelines

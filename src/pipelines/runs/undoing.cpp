@@ -113,7 +113,8 @@ class Undo {
       if (table.snapshot_id == earlier.snapshot_id && table.view_sql == earlier.view_sql) return std::nullopt;
       throw cannot_undo(name + " was deleted", "Bring it back with `lochan table undrop` first.");
     }
-    if (table.is_view()) return work::PutView{earlier.view_sql, earlier.view_columns, earlier.view_reads};
+    if (table.is_view())
+      return work::PutView{earlier.view_sql, earlier.view_columns, earlier.view_reads, earlier.view_sources};
     if (table.is_artifact()) {
       const auto version = stores::find_version(transaction, table.id, earlier.snapshot_id.value_or(0));
       if (!earlier.snapshot_id || (version && !version->deleted_at)) return std::nullopt;

@@ -39,12 +39,14 @@ struct SubmitDeploy {
   std::optional<std::string> ref;
   std::string to_sha;  // A rollback has one of these two.
   bool to_previous = false;
-  LOCHAN_FIELDS(required(repository), kind, ref, to_sha, to_previous);
+  project::GivenValues given;
+  LOCHAN_FIELDS(required(repository), kind, ref, to_sha, to_previous, flat(given));
 };
 
 struct WorkingFile {
   std::string path, content;
-  LOCHAN_FIELDS(required(path), required(content));
+  bool is_base64 = false;
+  LOCHAN_FIELDS(required(path), required(content), omit(is_base64));
 };
 
 struct WorkingFolder {
@@ -54,7 +56,10 @@ struct WorkingFolder {
 
 struct SubmitBuild : WorkingFolder {
   std::string repository;
-  LOCHAN_FIELDS(required(repository), inherited<WorkingFolder>(this));
+  project::GivenValues given;
+  bool is_deployed_code = false;       // Instead of files, which must then be empty.
+  std::optional<Texts> tested_assets;  // If set, only their unit tests run, and nothing is recorded. Empty for all.
+  LOCHAN_FIELDS(required(repository), inherited<WorkingFolder>(this), flat(given), is_deployed_code, tested_assets);
 };
 
 struct ListDeploys : Paging {

@@ -24,7 +24,7 @@ struct UploadedFolder {
   LOCHAN_FIELDS(uri);
 };
 
-using ProjectSource = std::variant<LocalRepository, RemoteRepository, UploadedFolder>;
+using ProjectSource = std::variant<LocalRepository, RemoteRepository, UploadedFolder, model::ProjectCode>;
 
 // Reads and validates a project.
 struct Deploy {
@@ -32,7 +32,11 @@ struct Deploy {
   std::string ref;
   std::string environment;
   std::string code_folder;  // Where to archive the code. Empty for a dry run.
-  LOCHAN_FIELDS(required(source), ref, environment, code_folder);
+  std::string repository;
+  project::GivenValues given;
+  std::optional<Texts> tested_assets;
+  bool may_download = false;  // A project's packages.
+  LOCHAN_FIELDS(required(source), ref, environment, code_folder, repository, given, omit(tested_assets), may_download);
 };
 
 // With problems, the code is not archived.
@@ -44,7 +48,9 @@ struct ProjectRead {
   std::vector<project::OutsideRead> outside_reads;
   Texts package_indexes, warnings, hints;
   std::map<std::string, std::vector<model::TracedSource>> flows;  // Of each asset whose query could be bound.
-  LOCHAN_FIELDS(code, required(manifest), lineage, problems, outside_reads, package_indexes, warnings, hints, flows);
+  std::vector<project::UnitTestResult> unit_tests;
+  LOCHAN_FIELDS(code, required(manifest), lineage, problems, outside_reads, package_indexes, warnings, hints, flows,
+                omit(unit_tests));
 };
 
 }  // namespace lochan::work

@@ -22,8 +22,9 @@ struct ResolveRequest {
   bool wants_maintenance = false;
   std::optional<std::string> guarded_copies_of;  // A source database's name.
   Texts looked_for;                              // Tables that may not exist.
+  bool is_late = false;                          // A task has learned of these tables only while it ran.
   LOCHAN_FIELDS(tables, view, with_history, with_artifacts, wants_listing, wants_target, wants_growth, grown_since,
-                wants_maintenance, omit(guarded_copies_of), omit(looked_for));
+                wants_maintenance, omit(guarded_copies_of), omit(looked_for), omit(is_late));
 };
 
 struct LocatedArtifact {
@@ -81,7 +82,8 @@ struct ResolvedTarget {
   bool is_own_build = false;  // The task's repository wrote it last.
   std::string metadata;       // Empty unless it is a managed table.
   bool has_only_grown = false;
-  LOCHAN_FIELDS(id, location, kind, state, policy, is_own_build, metadata, has_only_grown);
+  bool displaces = false;  // A new one, whose commit drops what has its name now.
+  LOCHAN_FIELDS(id, location, kind, state, policy, is_own_build, metadata, has_only_grown, omit(displaces));
 };
 
 struct BackedUpVersion {
@@ -118,7 +120,8 @@ struct GuardedCopy {
 struct PresentTable {
   TableName name;  // As it is spelled.
   Texts columns;
-  LOCHAN_FIELDS(name, columns);
+  bool is_view = false;
+  LOCHAN_FIELDS(name, columns, is_view);
 };
 
 struct Resolution {

@@ -12,7 +12,7 @@ struct PackageIndexAccess {
   LOCHAN_FIELDS(url, username, password);
 };
 
-// What only a Python or Spark asset is given.
+// What only a Python or Spark asset is given. A task that dbt renders gets just the code.
 struct ProgramAccess {
   std::string environment;
   std::string token;                  // It ends with the attempt.
@@ -28,13 +28,15 @@ struct BuildTask {
   std::optional<project::Asset> asset;  // Absent if the task only checks a table that it does not build.
   std::vector<project::Check> checks;
   bool full_refresh = false;
-  std::optional<std::string> restate_from;
+  std::optional<std::string> restate_from, restate_to;
   bool keeps_columns = false;
   // How many tasks of the run share a snapshot of the asset's source. A later attempt takes one of its own.
   std::int64_t tasks_of_source = 1;
   ProgramAccess program;
-  LOCHAN_FIELDS(run_id, table, asset, checks, full_refresh, restate_from, keeps_columns, tasks_of_source,
-                omit(program));
+  std::string repository;  // These two are for dbt.
+  Time run_started_at;
+  LOCHAN_FIELDS(run_id, table, asset, checks, full_refresh, restate_from, keeps_columns, tasks_of_source, omit(program),
+                restate_to, repository, run_started_at);
 };
 
 // The attempt came to its end, although a check may have failed. What it publishes is the report's change.
@@ -49,8 +51,9 @@ struct TaskBuilt {
   std::optional<Time> fresh_at;                            // That of its stalest input.
   std::optional<model::BuildInputs> basis;                 // Absent if the same inputs may give other rows.
   model::WriteLineage staged_lineage;                      // Of `staged_files`.
+  std::vector<project::Check> rendered_checks;             // Those whose SQL was not known before.
   LOCHAN_FIELDS(rows_written, refresh, checks, checked, is_kept, rollback_outcome, staged_files, fresh_at, basis,
-                omit(staged_lineage));
+                omit(staged_lineage), omit(rendered_checks));
 };
 
 }  // namespace lochan::work

@@ -74,12 +74,11 @@ Accepted<api::Deploy> submit_deploy(Call& call, const api::SubmitDeploy& request
 
 Accepted<api::Deploy> submit_build(Call& call, const api::SubmitBuild& request) {
   const queue::Scratch scratch = call.services.scratch.of(call.actor.environment);
-  const std::string repository = project::Line::parse(request.repository).repository;
-  check_repository_name(repository);
+  check_repository_name(project::Line::parse(request.repository).repository);
   const DeployId id = DeployId::make();
   scratch.store.write(scratch.upload(id.text()), encode_text<api::WorkingFolder>(request),
                       storage::Durability::scratch);
-  call.services.metastore.write([&](Transaction& t) { pipelines::submit_build(t, call.actor, id, repository); });
+  call.services.metastore.write([&](Transaction& t) { pipelines::submit_build(t, call.actor, id, request); });
   return {await_deploy(call, id)};
 }
 

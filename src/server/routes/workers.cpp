@@ -6,6 +6,7 @@
 #include "metastore/sqlite/compaction.h"
 #include "metastore/stores/catalog/running_work.h"
 #include "pipelines/runs/erasure.h"
+#include "pipelines/runs/tasks.h"
 #include "protocol/work/row_offer.h"
 #include "queries/streams.h"
 #include "queue/leases.h"
@@ -45,6 +46,7 @@ work::ClaimAnswer claim_work(Call& call, const work::Claim& claim) {
 }
 
 work::Resolution resolve_for_work(Call& call, const work::Resolve& asked) {
+  if (asked.request.is_late) pipelines::note_late_reads(call.services.lake, called_lease(call), asked.request.tables);
   return queue::resolve(call.services.lake, called_lease(call), asked);
 }
 

@@ -60,6 +60,7 @@ Words bubblewrap_words(const fs::path& bubblewrap, const Openings& openings, con
       "--proc /proc --dev /dev --tmpfs /tmp",
       ' ');
   words.insert(words.begin(), bubblewrap);
+  if (!openings.has_network) words.emplace_back("--unshare-net");
   for (const fs::path& path : openings.readable) words.insert(words.end(), {"--ro-bind", path, path});
   for (const fs::path& path : openings.writable) words.insert(words.end(), {"--bind", path, path});
   words.insert(words.end(), {"--chdir", folder, "--"});

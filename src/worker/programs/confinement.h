@@ -11,6 +11,7 @@ using Paths = std::vector<std::filesystem::path>;
 struct Openings {
   Paths readable;
   Paths writable;
+  bool has_network = true;  // Only bubblewrap can take it away.
 
   // The program, and the folders of programs and libraries that were installed with it. Not all of their parent,
   // which may be a home folder or hold an instance's data.

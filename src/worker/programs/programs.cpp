@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "protocol/client.h"
+#include "repository/repository.h"
 #include "worker/python_sources.h"
 
 namespace lochan::worker {
@@ -88,6 +89,8 @@ std::filesystem::path private_folder(Job& job) {
 
 void write_files(const std::filesystem::path& folder, const std::vector<project::SourceFile>& files) {
   for (const project::SourceFile& file : files) {
+    if (!project::is_inside_project(file.path))
+      throw Error(ErrorKind::invalid, std::format("{} is not a path inside the project.", excerpt(file.path)));
     std::filesystem::create_directories((folder / file.path).parent_path());
     File(folder / file.path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW).write(file.content);
   }
@@ -107,6 +110,18 @@ const work::BuildTask& task_of(const Job& job) {
   static const work::BuildTask none;
   const auto* task = std::get_if<work::BuildTask>(&job.assignment.order);
   return task != nullptr ? *task : none;
+}
+
+std::vector<project::SourceFile> deployed_code(Job& job) {
+  return archived_code(job, task_of(job).program.code_uri, task_of(job).program.code_sha256);
+}
+
+std::vector<project::SourceFile> archived_code(Job& job, const std::string& uri, const std::string& sha256) {
+  const std::string packed = job.resources.store.exists(uri) ? job.resources.store.read(uri) : "";
+  if (sha256_hex(packed) == sha256) return repository::unpack(packed);
+  throw failure_with_code(job, model::FailureCode::code_changed,
+                          std::format("The deployed code, {}, is missing or has been changed.", uri),
+                          "Deploy again, which writes it anew.");
 }
 
 std::string without_secrets(const Job& job, std::string text) {

@@ -23,6 +23,8 @@ void write_python_sources(const std::filesystem::path& folder);
 
 // An empty one if the job is no task, as when a deploy reads a project's Python files.
 const work::BuildTask& task_of(const Job& job);
+std::vector<project::SourceFile> archived_code(Job& job, const std::string& uri, const std::string& sha256);
+std::vector<project::SourceFile> deployed_code(Job& job);  // Of its task.
 // Without the job's token and the credentials of its package indexes.
 std::string without_secrets(const Job& job, std::string text);
 

@@ -34,11 +34,11 @@ std::vector<project::SourceFile> description_in(const std::vector<project::Sourc
 }
 
 // What came from a private index is not lent to an environment that has no credential for it.
-std::string environment_key(const Job& job, const std::vector<project::SourceFile>& description) {
+std::string environment_key(const Job& job, const std::vector<project::SourceFile>& description, bool has_sdk) {
   Sha256 key;
-  for (const auto* files : {&python_sources(), &description}) {
-    for (const project::SourceFile& file : *files) key.add(file.path + '\0' + file.content + '\0');
-  }
+  const auto add = [&](const project::SourceFile& file) { key.add(file.path + '\0' + file.content + '\0'); };
+  if (has_sdk) std::ranges::for_each(python_sources(), add);
+  std::ranges::for_each(description, add);
   if (!task_of(job).program.indexes.empty()) key.add(job.assignment.storage.root);
   return key.hex().substr(0, 32);
 }
@@ -84,12 +84,27 @@ void trim_environments(const fs::path& cache, const TaskLimits& limits) {
 }  // namespace
 
 PythonEnvironment::PythonEnvironment(Job& job, const std::vector<project::SourceFile>& code) : job_(job) {
-  const TaskLimits& limits = job.resources.settings.tasks;
+  open(description_in(code));
+}
+
+PythonEnvironment::PythonEnvironment(Job& job, const Requirements& requirements) : job_(job), has_sdk_(false) {
+  static const std::regex plain(R"([A-Za-z0-9][\w.-]*(\[[\w., -]+\])? *([<>=!~]=? *[\w.*+!]+ *,? *)*)");
+  for (const std::string& package : requirements.asked) {
+    if (package.size() > 200 || !std::regex_match(package, plain)) {
+      throw Error(ErrorKind::invalid, std::format("The package {} is not supported.", excerpt(package)),
+                  "Give its name on the package index, and perhaps a version.");
+    }
+  }
+  open({{.path = ".python-version", .content = requirements.python},
+        {.path = "requirements.txt", .content = requirements.pinned + join(requirements.asked, "\n")}});
+}
+
+void PythonEnvironment::open(const std::vector<project::SourceFile>& description) {
+  const TaskLimits& limits = job_.resources.settings.tasks;
   const fs::path cache =
       limits.environments_folder.empty() ? cache_home() / "lochan/environments" : limits.environments_folder;
   if (fs::create_directories(cache)) fs::permissions(cache, fs::perms::owner_all);
-  const auto description = description_in(code);
-  entry_ = fs::canonical(cache) / environment_key(job, description);
+  entry_ = fs::canonical(cache) / environment_key(job_, description, has_sdk_);
   lock_.emplace(fs::path(entry_) += ".lock", O_RDWR | O_CREAT);
   bool has_built = false;
   for (lock(LOCK_SH); !is_ready(); lock(LOCK_SH)) {
@@ -135,7 +150,7 @@ void PythonEnvironment::build(const std::vector<project::SourceFile>& descriptio
       versions == fs::directory_iterator() ? "" : fs::canonical(versions->path() / "site-packages");
   if (!packages.native().starts_with(folder().native() + '/'))
     throw failure_with_code(job_, model::FailureCode::build_failed, "A package's build damaged the environment.");
-  write_python_sources(packages);
+  if (has_sdk_) write_python_sources(packages);
   compile(packages, tick);
   ::syncfs(lock_.value().descriptor());  // NOLINT(bugprone-unchecked-optional-access): set by the constructor.
   replace_file(entry_ / ready_mark, std::to_string(bytes_below(entry_)));
@@ -161,6 +176,14 @@ void PythonEnvironment::install(const fs::path& project, bool builds_from_source
                 .variables = variables_for_uv(),
                 .folder = project};
   launch.variables["UV_PROJECT_ENVIRONMENT"] = folder();
+  if (!has_sdk_) {
+    const Launch creation{.words = {uv, "venv", "--no-config", "--no-project", "--python", interpreter(), folder()},
+                          .variables = launch.variables,
+                          .folder = "/"};
+    run_quietly(job_, creation);
+    launch.words = {uv,     "pip",         "install",  "--requirements", "requirements.txt", "--link-mode",
+                    "copy", "--no-config", "--python", python()};
+  }
   const std::vector<work::PackageIndexAccess>& indexes = task_of(job_).program.indexes;
   for (std::size_t i = 0; i < indexes.size(); ++i) {
     const work::PackageIndexAccess& index = indexes[i];
@@ -196,7 +219,8 @@ void PythonEnvironment::install(const fs::path& project, bool builds_from_source
   if (std::regex_search(output.tail, refused))
     throw Error(ErrorKind::unauthenticated, message, "Mend the index's secret with `lochan secret rotate`.");
   throw failure_with_code(job_, model::FailureCode::build_failed, message,
-                          "See whether `uv sync --frozen` works on such a machine.",
+                          std::format("See whether `uv {}` works on such a machine.",
+                                      has_sdk_ ? "sync --frozen" : "pip install dbt-duckdb"),
                           std::regex_search(output.tail, unanswered) ? ErrorKind::unreachable : ErrorKind::conflict);
 }
 

@@ -12,7 +12,7 @@
 namespace lochan::worker {
 namespace {
 
-constexpr const char* install_uv = "Python assets need uv on the worker's PATH.";
+constexpr const char* install_uv = "Python assets and dbt projects need uv on the worker's PATH.";
 
 // Of .python-version, or else of requires-python. uv must search the machine, so it cannot be confined. It therefore
 // sees none of the project's files, and no request that could be a program's name or path.
@@ -74,10 +74,6 @@ project::PythonDeclarations read_python_declarations(Job& job, const std::vector
   const auto problem = [&](std::string message) {
     found.problems.push_back({.path = "pyproject.toml", .message = std::move(message)});
   };
-  for (const project::SourceFile& file : files) {
-    if (file.path.starts_with('/') || std::ranges::contains(split(file.path, '/'), ".."))
-      throw Error(ErrorKind::invalid, std::format("{} is not a path inside the project.", excerpt(file.path)));
-  }
 
   const std::filesystem::path folder = private_folder(job);
   write_files(folder / "project", files);

@@ -3,10 +3,8 @@
 #include <format>
 
 #include "base/codec.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "engine/results.h"
-#include "repository/repository.h"
 #include "worker/programs/confinement.h"
 #include "worker/programs/messages.h"
 #include "worker/programs/python_artifacts.h"
@@ -22,16 +20,6 @@ constexpr int killed_code_base = 128;  // Bubblewrap tells of a signal as a shel
 std::string_view in_words(Sandbox sandbox) {
   if (sandbox == Sandbox::off) return "without a sandbox";
   return sandbox == Sandbox::landlock ? "in a sandbox of Landlock" : "in a sandbox of bubblewrap";
-}
-
-std::vector<project::SourceFile> deployed_code(Job& job) {
-  const work::ProgramAccess& access = task_of(job).program;
-  const std::string& uri = access.code_uri;
-  const std::string packed = job.resources.store.exists(uri) ? job.resources.store.read(uri) : "";
-  if (sha256_hex(packed) == access.code_sha256) return repository::unpack(packed);
-  throw failure_with_code(job, model::FailureCode::code_changed,
-                          std::format("The deployed code, {}, is missing or has been changed.", uri),
-                          "Deploy again, which writes it anew.");
 }
 
 class PythonRun {

@@ -61,12 +61,34 @@ Inputs::Inputs(Job& job, const Request& request) : job_(job) {
                              .with_artifacts = request.takes_artifacts,
                              .wants_listing = request.lists_catalog,
                              .wants_target = request.has_target});
-  if (!resolution_.listing) return;
-  const work::CatalogListing& listing = *resolution_.listing;
+  is_resolved_ = true;
+  if (resolution_.listing) provide_listing(*resolution_.listing);
+}
+
+void Inputs::add(const Texts& tables, bool lists_catalog) {
+  work::ResolveRequest request{.wants_listing = lists_catalog && !resolution_.listing, .is_late = true};
+  std::ranges::copy_if(tables, std::back_inserter(request.tables),
+                       [&](const std::string& table) { return find(table) == nullptr; });
+  if (request.tables.empty() && !request.wants_listing) return;
+  if (std::exchange(is_resolved_, true)) request.view = resolution_.view;
+  work::Resolution more = job_.resolve(std::move(request));
+  resolution_.view = more.view;
+  resolution_.relations.merge(more.relations);
+  if (more.listing) provide_listing(resolution_.listing.emplace(std::move(*more.listing)));
+}
+
+bool Inputs::is_absent(const std::string& table) const {
+  const work::Relation* found = find(table);
+  if (found == nullptr || !found->error) return found == nullptr;
+  const ErrorKind kind = protocol::error_of(*found->error).kind();
+  return kind == ErrorKind::not_found || kind == ErrorKind::not_published;
+}
+
+void Inputs::provide_listing(const work::CatalogListing& listing) {
   std::vector<engine::Relation> listed;
   listed.reserve(listing.relations.size());
   for (const work::ListedRelation& each : listing.relations) listed.push_back(listed_relation(each));
-  job.session().provide_listing(listing.namespaces, std::move(listed));
+  job_.session().provide_listing(listing.namespaces, std::move(listed));
 }
 
 const work::Relation* Inputs::find(const std::string& table) const { return find_relation(resolution_, table); }
@@ -159,7 +181,17 @@ void Inputs::stage(engine::Relation relation, bool has_only_new_rows) {
   relation.policy = resolution_.target.and_then(&work::ResolvedTarget::policy).value_or(model::ReaderPolicy());
   if (has_only_new_rows)
     std::erase_if(relation.policy.rules, [](const model::PolicyRule& rule) { return rule.is_from_rows; });
+  stage_draft(std::move(relation));
+}
+
+void Inputs::stage_draft(engine::Relation relation) {
+  staged_[relation.name.key()] = relation.view_sql.empty() ? model::TableKind::table : model::TableKind::view;
   provide(std::move(relation));
+}
+
+std::optional<model::TableKind> Inputs::staged_kind(const TableName& table) const {
+  const auto found = staged_.find(table.key());
+  return found == staged_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void Inputs::provide(engine::Relation relation) {

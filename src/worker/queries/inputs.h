@@ -23,6 +23,9 @@ class Inputs {
 
   Inputs(Job& job, const Request& request);
 
+  // For tables that the job learns of only while it runs. They are seen at the same version.
+  void add(const Texts& tables, bool lists_catalog);
+
   // Gives these tables, and those beneath views, to the session. Throws the error of one that cannot be read.
   void open(std::span<const std::string> tables);
 
@@ -33,7 +36,10 @@ class Inputs {
   // Gives the session this in place of the target as the server has it. The policy on the target holds for it too,
   // but for what came with rows that are gone.
   void stage(engine::Relation relation, bool has_only_new_rows = false);
+  void stage_draft(engine::Relation relation);  // With no policy: all its rows are the job's to see.
+  [[nodiscard]] std::optional<model::TableKind> staged_kind(const TableName& table) const;
 
+  [[nodiscard]] bool is_absent(const std::string& table) const;  // Or hidden from the job's user.
   [[nodiscard]] bool has_opened(const TableName& table) const { return provided_.contains(table.key()); }
   // Whether any of these, or anything beneath one, is seen through a policy.
   [[nodiscard]] bool has_policy(std::span<const std::string> tables) const;
@@ -52,12 +58,15 @@ class Inputs {
   [[nodiscard]] const work::ResolvedTarget& target() const;                      // Only with `has_target`.
 
  private:
+  void provide_listing(const work::CatalogListing& listing);
   void open_one(const std::string& key, const work::Relation& resolved);
   void provide(engine::Relation relation);
 
   Job& job_;
   work::Resolution resolution_;
-  std::set<std::string> provided_, under_policy_;  // By key.
+  bool is_resolved_ = false;
+  std::map<std::string, model::TableKind> staged_;  // By key.
+  std::set<std::string> provided_, under_policy_;   // By key.
   model::OpenedTables opened_;
   std::vector<model::TableRead> sources_;
 };

@@ -94,7 +94,8 @@ std::optional<work::Change> catalog_change_of(Job& job, const engine::WriteFacts
   if (write.verb == Verb::drop_table || write.verb == Verb::drop_view)
     return work::Drop{write.verb == Verb::drop_view, write.cascades};
   if (write.verb == Verb::create_schema || write.verb == Verb::drop_schema)
-    return work::NamespaceChange{write.verb == Verb::drop_schema, write.cascades, engine::speaks_postgres(job.session())};
+    return work::NamespaceChange{write.verb == Verb::drop_schema, write.cascades,
+                                 engine::speaks_postgres(job.session())};
   if (write.verb == Verb::comment) return work::Comment{write.commented_column, write.comment};
   if (write.verb != Verb::rename) return std::nullopt;
   const TableName renamed{.namespace_path = write.target.namespace_path, .name = write.new_name};

@@ -29,10 +29,14 @@ std::optional<engine::KeyedWrite> keyed_write_of(Job& job, const work::BuildTask
   const std::string restated_from = may_restate ? task.restate_from.value_or("") : "";
   if (asset.key.empty() && restated_from.empty()) return {};
   if (!restated_from.empty())
-    job.log(std::format("Restating the rows whose {} is {} or more.", asset.watermark, restated_from));
+    job.log(std::format("Restating the rows whose {} is {} or more{}.", asset.watermark, restated_from,
+                        task.restate_to ? ", and less than " + *task.restate_to : ""));
   engine::KeyedWrite write{.key = asset.key, .valid_from = asset.valid_from, .closes_missing = asset.close_missing};
   if (!asset.watermark.empty())
-    write.watermark = {.table = task.table, .column = asset.watermark, .restated_from = restated_from};
+    write.watermark = {.table = task.table,
+                       .column = asset.watermark,
+                       .restated_from = restated_from,
+                       .restated_to = restated_from.empty() ? "" : task.restate_to.value_or("")};
   if (asset.write == project::Write::history) write.version_key = asset.history_columns().front();
   return write;
 }
@@ -101,6 +105,7 @@ void AssetRows::derive(const std::string& sql) {
     making_.add_computed(asset_.history_columns().front(), asset_.key);
     for (const char* bound : {"valid_from", "valid_to"}) making_.add_computed(bound, {asset_.valid_from});
   }
+  making_.add_values(values_.first, values_.second);
   table_.derive(inputs_, making_);
 }
 

@@ -14,6 +14,11 @@ class AssetRows {
   // `inputs` must have opened what the asset reads. The files that can wait for their flush are gathered in `files`.
   void write(const std::string& sql, storage::JointFlush& files);
 
+  // Before `write`, for a query that holds values of these tables.
+  void add_values(std::vector<model::TracedSource> sources, Texts tables) {
+    values_ = {std::move(sources), std::move(tables)};
+  }
+
   TableWrite& table() { return table_; }
   [[nodiscard]] const std::optional<model::RefreshAccount>& account() const { return account_; }
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }  // To incremental refresh.
@@ -33,6 +38,7 @@ class AssetRows {
   std::optional<model::RefreshAccount> account_;
   std::string obstacle_;
   Making making_;
+  std::pair<std::vector<model::TracedSource>, Texts> values_;
 };
 
 // The files are flushed while the checks run, unless this would make folders on which another writer might rely.

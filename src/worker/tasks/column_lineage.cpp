@@ -32,17 +32,21 @@ std::optional<iceberg::Schema> schema_of(const engine::TracedQuery& traced) {
   }
 }
 
+bool has_query(const project::Asset& asset) { return !asset.sql.empty() && !asset.runs_program(); }
+
 class ProjectTracer {
  public:
   ProjectTracer(Job& job, project::LoadedProject& project)
       : job_(job), project_(project), inputs_(job, {.tables = unknown_tables(project)}) {}
 
   model::ColumnLineage trace(const project::Asset& asset) {
-    if (asset.is_copied() || asset.runs_program()) return opaque_lineage(asset);
+    if (!has_query(asset)) return opaque_lineage(asset);
     const auto traced = try_tracing(job_, inputs_, shapes_, asset.sql, asset.reads);
     model::ColumnLineage lineage = described(with_reads(traced, asset.reads), asset);
     const bool is_view = asset.materialize == project::Materialize::view;
-    if (!is_view && asset.write == project::Write::replace && asset.refresh != project::Refresh::full)
+    if (asset.write == project::Write::incremental) lineage.obstacle = "a query that has not run yet";
+    if ((!is_view && asset.write == project::Write::replace && asset.refresh != project::Refresh::full) ||
+        asset.write == project::Write::incremental)
       examine_refresh(asset, traced.has_value(), lineage);
     if (traced) {
       flows[asset.name] = traced->sources;
@@ -85,9 +89,13 @@ class ProjectTracer {
   static Texts unknown_tables(const project::LoadedProject& project) {
     Texts tables;
     std::ranges::transform(project.outside_reads, std::back_inserter(tables), &project::OutsideRead::table);
+    std::set<std::string> bound;
     for (const project::Asset& asset : project.manifest.assets) {
-      if (asset.is_copied() || asset.runs_program() || asset.write == project::Write::history)
-        tables.push_back(asset.name);
+      if (!has_query(asset) || asset.write == project::Write::history) tables.push_back(asset.name);
+      // What a dbt model reads need not exist yet, so its project names no outside reads.
+      for (const std::string& table : project.manifest.is_dbt() ? asset.reads : Texts()) {
+        if (bound.insert(to_lower(table)).second) tables.push_back(table);
+      }
     }
     return tables;
   }
@@ -101,7 +109,7 @@ class ProjectTracer {
   }
 
   void examine_refresh(const project::Asset& asset, bool is_bound, model::ColumnLineage& lineage) {
-    const bool is_required = asset.refresh == project::Refresh::incremental;
+    const bool is_required = asset.refresh == project::Refresh::incremental && asset.write == project::Write::replace;
     try {
       if (is_bound) {
         open(asset.reads);
@@ -156,7 +164,31 @@ model::ColumnLineage described(model::ColumnLineage lineage, const project::Asse
   if (asset.materialize == project::Materialize::view) lineage.write = "view";
   lineage.obstacle = obstacle;
   if (asset.runs_program()) lineage.obstacle = asset.is_python() ? "Python" : "Spark";
+  if (asset.dbt && asset.sql.empty()) lineage.obstacle = asset.dbt->runs_python ? "Python" : "statements that dbt runs";
   if (lineage.write == to_string(project::Write::replace)) lineage.refresh = to_string(asset.refresh);
+  return lineage;
+}
+
+model::ColumnLineage lineage_of_script(Job& job, const Inputs& inputs, const project::Asset& asset,
+                                       const Making& making) {
+  const bool has_views = std::ranges::any_of(
+      making.reads, [&](const std::string& table) { return !inputs.relation(table).view_sql.empty(); });
+  const auto traced = has_views && making.traced && !asset.sql.empty()
+                          ? trace_shapes(job, inputs, asset.sql, making.reads)
+                          : making.traced;
+  Texts reads = making.reads;
+  std::erase_if(reads, [&](const std::string& table) { return to_lower(table) == to_lower(asset.name); });
+  model::ColumnLineage lineage = described(with_reads(traced, reads), asset, "statements that dbt runs");
+  if (asset.write != project::Write::incremental || asset.sql.empty() || !job.session().variation().empty())
+    return lineage;
+  try {
+    const engine::Refresh refresh(job.session(), asset.sql);
+    lineage.obstacle = refresh.obstacle();
+    lineage.steps = refresh.steps();
+  } catch (const Error&) {  // The SQL of a first build may read other tables than this one did.
+    job.check_not_stopped();
+  }
+  job.session().forget_variation();
   return lineage;
 }
 

@@ -17,6 +17,10 @@ model::ColumnLineage lineage_of(Job& job, const Inputs& inputs, const std::strin
 model::ColumnLineage described(model::ColumnLineage lineage, const project::Asset& asset,
                                const std::string& obstacle = {});
 
+// Of a table that dbt's statements have written. An incremental model also tells how a plain table would be refreshed.
+model::ColumnLineage lineage_of_script(Job& job, const Inputs& inputs, const project::Asset& asset,
+                                       const Making& making);
+
 // Of an asset that has no query for DuckDB to bind.
 model::ColumnLineage opaque_lineage(const project::Asset& asset);
 

@@ -4,6 +4,7 @@
 #include <format>
 #include <future>
 
+#include "base/hash.h"
 #include "base/invariant.h"
 #include "base/text.h"
 #include "worker/ingest/source_task.h"
@@ -22,7 +23,7 @@ Inputs::Request inputs_wanted_by(const work::BuildTask& task) {
   Inputs::Request wanted{.has_target = task.asset.has_value()};
   const auto add = [&](const std::string& sql, const Texts& reads) {
     wanted.tables.insert(wanted.tables.end(), reads.begin(), reads.end());
-    wanted.lists_catalog = wanted.lists_catalog || engine::analyze(sql).lists_catalog;
+    wanted.lists_catalog = wanted.lists_catalog || engine::lists_catalog(sql);
   };
   for (const project::Check& check : task.checks) add(check.sql, check.reads);
   if (!task.asset) return wanted;
@@ -41,22 +42,29 @@ Inputs::Request inputs_wanted_by(const work::BuildTask& task) {
 }
 
 void check_unbuilt_table(Job& job, const work::BuildTask& task, Inputs& inputs) {
-  const work::Relation& source = inputs.relation(task.table.dotted());
-  work::TaskBuilt built{.checks = run_checks(job, inputs, task)};
-  if (!source.metadata.empty()) built.checked = checked_table(iceberg::parse_metadata(source.metadata));
+  work::TaskBuilt built;
+  // A test of dbt's need not read the table that it goes with.
+  if (inputs.find(task.table.dotted()) != nullptr && task.table.dotted() != project::table_of_loose_checks) {
+    const work::Relation& source = inputs.relation(task.table.dotted());
+    if (!source.metadata.empty()) built.checked = checked_table(iceberg::parse_metadata(source.metadata));
+  }
+  dbt::Renderer renderer(job, inputs);
+  run_checks(job, inputs, renderer, task, built);
   job.finish({.outcome = std::move(built)});
 }
 
 class AssetBuild {
  public:
-  AssetBuild(Job& job, const work::BuildTask& task, const project::Asset& asset, Inputs& inputs)
-      : job_(job), task_(task), asset_(asset), inputs_(inputs) {}
+  AssetBuild(Job& job, const work::BuildTask& task, project::Asset asset, Inputs& inputs)
+      : job_(job), task_(task), asset_(std::move(asset)), inputs_(inputs) {}
 
   void run() {
     if (is_captured(task_)) {
       check_captured();
     } else if (asset_.is_copied()) {
       copy_source();
+    } else if (asset_.dbt) {
+      build_by_dbt(*asset_.dbt);
     } else if (asset_.is_artifact()) {
       build_artifact();
     } else if (asset_.materialize == project::Materialize::view) {
@@ -97,10 +105,68 @@ class AssetBuild {
     publish(std::move(change), "Publishing.");
   }
 
+  void build_by_dbt(const project::DbtNode& node) {
+    try {
+      rendered_ = renderer_.build(asset_, node);
+    } catch (const dbt::TemplateError&) {
+      throw;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::invalid && error.kind() != ErrorKind::schema_mismatch) throw;
+      throw Error(error.kind(), std::format("{}: {}", asset_.path, error.what()), error.hint());
+    }
+    if (rendered_.table) {
+      publish_script(*rendered_.table);
+    } else if (!rendered_.sql.empty()) {
+      build_rendered_query();
+    } else if (inputs_.target().kind) {
+      throw Error(ErrorKind::invalid, std::format("{}: Dropping the model's own table is not supported.", asset_.path),
+                  "Delete it with `lochan table delete`.");
+    } else {
+      job_.log("It has left no table.");
+      check();
+      job_.finish({.outcome = built_});
+    }
+  }
+
+  void build_rendered_query() {
+    asset_.sql = engine::analyze_with_default_namespace(rendered_.sql).sql;
+    const engine::StatementFacts facts = engine::analyze(asset_.sql);
+    inputs_.add(facts.tables, facts.lists_catalog);
+    asset_.reads = facts.tables;
+    asset_.fingerprint = sha256_hex(facts.normalized);
+    asset_.materialize == project::Materialize::view ? build_view() : build_table();
+  }
+
+  void publish_script(TableWrite& table) {
+    const Making& making = rendered_.making;
+    table.lineage.is_whole = table.lineage.is_whole && !rendered_.has_used_old_rows;
+    table.derive(inputs_, making);
+    built_from_ = inputs_.names();
+    std::vector<model::TableRead> sources = inputs_.sources();
+    std::erase_if(sources, [&](const model::TableRead& source) { return source.id == inputs_.target().id; });
+    const model::ColumnLineage lineage = lineage_of_script(job_, inputs_, asset_, making);
+    auto change = plan_and_check(table);
+    if (!change) return;
+    change->sources = std::move(sources);
+    change->lineage = lineage;
+    // Whatever goes on from its own rows does the same next time only if it has left them as they were.
+    const bool is_settled = table.target().is_published && !table.lineage.is_whole && table.row_count() == 0;
+    note_basis();
+    if (!is_settled && (asset_.write != project::Write::replace || rendered_.has_used_old_rows)) built_.basis.reset();
+    publish_rows(table, std::move(*change));
+  }
+
+  void check() { run_checks(job_, inputs_, renderer_, task_, built_); }
+
   void build_view() {
     work::TableChange change;
     build([&](const std::string& sql) { change = plan_view(job_, inputs_, task_.table, sql, engine::analyze(sql)); });
-    built_.checks = run_checks(job_, inputs_, task_);
+    for (const work::Relation* table : inputs_.with_those_beneath(rendered_.tables_of_values)) {
+      if (table->view_sql.empty())
+        std::get<work::PutView>(change.change)
+            .sources.push_back({.id = table->id, .name = table->name.dotted(), .gave_values = true});
+    }
+    check();
     if (is_blocked()) {
       built_.rollback_outcome = model::RollbackOutcome::not_a_table;
       job_.log("The view was left as it was.");
@@ -114,6 +180,7 @@ class AssetBuild {
 
   void build_table() {
     AssetRows rows(job_, task_, asset_, inputs_, target());
+    rows.add_values(rendered_.values, rendered_.tables_of_values);
     std::vector<model::TableRead> sources;
     build([&](const std::string& sql) {
       sources = inputs_.sources();  // Without the table itself, and those that only checks read.
@@ -163,7 +230,7 @@ class AssetBuild {
                               .metadata = std::make_shared<const iceberg::TableMetadata>(staged)};
     if (snapshot != nullptr) relation.snapshot = *snapshot;
     inputs_.stage(std::move(relation), has_only_new_rows);
-    built_.checks = run_checks(job_, inputs_, task_);
+    check();
     built_.checked = checked_table(staged);
   }
 
@@ -186,6 +253,14 @@ class AssetBuild {
   // The staged files stay for `check rows`. A table that did not exist is registered, but cannot be read.
   void withhold(TableWrite& table) {
     using enum model::RollbackOutcome;
+    if (inputs_.target().displaces) {
+      // An empty table would take the place of the view that has its name.
+      built_.rollback_outcome = not_a_table;
+      built_.checked.reset();
+      job_.log("The view was left as it was.");
+      job_.finish({.outcome = built_});
+      return;
+    }
     const auto undone = built_.staged_files.emplace(table.files()).empty() ? nothing_written : rolled_back;
     built_.staged_lineage = table.lineage;
     built_.rollback_outcome = table.target().is_published ? undone : unpublished;
@@ -210,13 +285,16 @@ class AssetBuild {
       if (input.fresh_at && (!built_.fresh_at || input.fresh_at < built_.fresh_at)) built_.fresh_at = input.fresh_at;
     }
     const bool reads_itself = std::ranges::contains(asset_.reads, own_key, to_lower);
-    if (job_.session().variation().empty() && !reads_itself && !asset_.runs_program()) built_.basis = std::move(basis);
+    if (job_.session().variation().empty() && !reads_itself && !asset_.runs_program() && !renderer_.varies())
+      built_.basis = std::move(basis);
   }
 
   Job& job_;
   const work::BuildTask& task_;
-  const project::Asset& asset_;
+  project::Asset asset_;  // With its SQL, once dbt has rendered that.
   Inputs& inputs_;
+  dbt::Renderer renderer_{job_, inputs_};
+  dbt::BuiltNode rendered_;
   storage::JointFlush files_;
   work::TaskBuilt built_;
   Texts built_from_;  // What the asset read, as against its checks.

@@ -85,6 +85,24 @@ void Making::add_computed(const std::string& column, const Texts& from) {
   }
 }
 
+void Making::add_values(const std::vector<model::TracedSource>& sources, const Texts& tables) {
+  for (const std::string& table : tables) {
+    if (!std::ranges::contains(reads, to_lower(table), to_lower)) reads.push_back(table);
+  }
+  if (!traced) return;
+  for (const model::TracedSource& source : sources) {
+    model::TracedSource spread{.table = source.table, .is_past = source.is_past};
+    for (const engine::Column& column : traced->columns) {
+      for (const auto& [to, from, flow] : source.flows)
+        spread.flows.push_back(
+            {column.name,
+             from,
+             {.from = flow.from, .passage = flow.passage == Passage::none ? Passage::none : Passage::computed}});
+    }
+    traced->sources.push_back(std::move(spread));
+  }
+}
+
 std::optional<engine::TracedQuery> try_trace(Job& job, const std::function<engine::TracedQuery()>& trace) {
   try {
     return trace();

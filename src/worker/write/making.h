@@ -13,6 +13,8 @@ struct Making {
 
   // Adds a column that the write computes from some of the query's.
   void add_computed(const std::string& column, const Texts& from);
+  // Adds tables whose values may stand in the query itself, and so in any column.
+  void add_values(const std::vector<model::TracedSource>& sources, const Texts& tables);
 };
 
 // Absent if the query cannot be traced, which fails nothing.

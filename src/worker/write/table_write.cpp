@@ -64,12 +64,16 @@ TableWrite::TableWrite(Job& job, Target target, iceberg::WriteKind kind)
       job_(job),
       target_(std::move(target)),
       change_{.kind = kind, .write_snapshot = kind == iceberg::WriteKind::replace} {
-  if (target_.has_policy && target_.is_published && kind == iceberg::WriteKind::replace &&
-      !only_rebuilds(job.assignment.order, target_))
+  if (kind == iceberg::WriteKind::replace) require_replaceable();
+}
+
+void TableWrite::require_replaceable() const {
+  if (target_.has_policy && target_.is_published && !only_rebuilds(job_.assignment.order, target_))
     target_.require_no_policy("would replace what they cannot see");
 }
 
 TableWrite::~TableWrite() {
+  for (const std::string& file : superseded_files_) job_.resources.store.discard(file);
   if (!may_delete_files() || broken_invariant_count() != broken_invariants_before_) return;
   const iceberg::TableMetadata& base = target_.metadata;
   try {
@@ -136,20 +140,66 @@ void TableWrite::write(engine::Rows& rows, Evolution evolution, std::string_view
   write_rows(rows);
 }
 
-void TableWrite::write_rows(engine::Rows& rows) { adopt(engine::write_data_files(job_.session(), rows, reshaped())); }
+void TableWrite::write_rows(engine::Rows& rows) {
+  const auto durability = target_.is_scratch ? storage::Durability::scratch : storage::Durability::durable;
+  adopt(engine::write_data_files(job_.session(), rows, reshaped(), durability));
+}
 
 void TableWrite::adopt(std::vector<iceberg::DataFile> files) {
-  change_.files = std::move(files);
+  for (const iceberg::DataFile& file : files) counts_.inserted += file.record_count;
+  std::ranges::move(files, std::back_inserter(change_.files));
   change_.write_snapshot = change_.write_snapshot || !change_.files.empty();
-  for (const iceberg::DataFile& file : change_.files) counts_.inserted += file.record_count;
 }
 
 void TableWrite::write_changes(engine::Rows& changes) {
-  auto written = engine::write_changes(job_.session(), changes, reshaped());
-  change_.files = std::move(written.files);
-  change_.removed_files = std::move(written.emptied_files);
+  const bool is_first = change_.files.empty() && change_.removed_files.empty();
+  auto written = engine::write_changes(job_.session(), changes, reshaped(), is_first ? nullptr : draft_files());
+  std::erase_if(change_.files, [&](const iceberg::DataFile& file) {
+    const bool is_emptied = written.emptied_files.erase(file.path) > 0;
+    if (is_emptied) superseded_files_.push_back(file.path);
+    return is_emptied;
+  });
+  std::ranges::move(written.files, std::back_inserter(change_.files));
+  change_.removed_files.merge(written.emptied_files);
   change_.write_snapshot = change_.write_snapshot || !change_.files.empty() || !change_.removed_files.empty();
-  counts_ = written.counts;
+  counts_ = {.inserted = counts_.inserted + written.counts.inserted,
+             .updated = counts_.updated + written.counts.updated,
+             .deleted = counts_.deleted + written.counts.deleted};
+}
+
+std::shared_ptr<const iceberg::FileSet> TableWrite::draft_files() const {
+  const iceberg::TableMetadata table = reshaped();
+  const auto stored =
+      iceberg::live_files(job_.resources.store, job_.resources.manifests, table,
+                          change_.kind == iceberg::WriteKind::replace ? nullptr : table.current_snapshot());
+  std::vector<iceberg::ManifestEntry> data;
+  std::vector<iceberg::ManifestEntry> deletes = stored->deletes();
+  for (const iceberg::ManifestEntry& entry : stored->files()) {
+    if (!change_.removed_files.contains(entry.file->path)) data.push_back(entry);
+  }
+  for (const iceberg::DataFile& file : change_.files) {
+    (file.content == iceberg::FileContent::data ? data : deletes)
+        .push_back({.sequence_number = table.last_sequence_number + 1,
+                    .file = std::make_shared<const iceberg::DataFile>(file)});
+  }
+  return std::make_shared<const iceberg::FileSet>(table, std::move(data), std::move(deletes));
+}
+
+engine::Relation TableWrite::draft() const {
+  auto table = std::make_shared<const iceberg::TableMetadata>(reshaped());
+  return {.name = target_.name,
+          .fields = table->schema().fields,
+          .metadata = table,
+          .files = draft_files(),
+          .is_draft = true};
+}
+
+void TableWrite::begin_again() {
+  require_replaceable();
+  std::ranges::transform(change_.files, std::back_inserter(superseded_files_), &iceberg::DataFile::path);
+  change_ = {.kind = iceberg::WriteKind::replace};
+  counts_ = {};
+  lineage.is_whole = true;
 }
 
 void TableWrite::write_query(std::string_view sql, const std::string& watermark, bool evolves,

@@ -49,6 +49,10 @@ class TableWrite {
   void apply_by_key(std::string_view sql, const engine::KeyedWrite& write);
   void adopt(std::vector<iceberg::DataFile> files);  // Written for `reshaped`, and from now on this object's.
 
+  // Rows and changes may follow each other, and then apply to the table as this shows it.
+  [[nodiscard]] engine::Relation draft() const;
+  void begin_again();  // As a replacement with no rows. A draft from before stays readable.
+
   // Call these before any rows are written.
   void set_layout(iceberg::LayoutRequest layout) { change_.layout = std::move(layout); }
   void set_schema(iceberg::EvolvedSchema schema);
@@ -90,6 +94,8 @@ class TableWrite {
 
  private:
   [[nodiscard]] bool may_delete_files() const;
+  [[nodiscard]] std::shared_ptr<const iceberg::FileSet> draft_files() const;
+  void require_replaceable() const;
   void discard_plan();
   void check_size() const;
   [[nodiscard]] std::optional<work::PlainAppend> as_plain_append(Basis basis) const;
@@ -104,6 +110,7 @@ class TableWrite {
   engine::RowCounts counts_;
   std::string watermark_bound_;
   std::vector<std::string> other_files_;
+  std::vector<std::string> superseded_files_;  // No commit will name them.
   bool keeps_columns_ = false;
   bool owns_files_ = true;
   std::uint64_t broken_invariants_before_ = broken_invariant_count();

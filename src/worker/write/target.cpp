@@ -31,6 +31,13 @@ Target::Target(TableName table, const work::ResolvedTarget& resolved)
                     : iceberg::empty_metadata(resolved.id.text(), resolved.location);
 }
 
+Target Target::scratch(TableName table, const std::string& folder) {
+  const TableId id = TableId::make();
+  Target target(std::move(table), {.id = id, .location = std::format("{}/{}", folder, id)});
+  target.is_scratch = true;
+  return target;
+}
+
 void Target::require_no_policy(std::string_view act) const {
   if (!has_policy) return;
   throw Error(ErrorKind::denied,

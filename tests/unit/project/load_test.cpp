@@ -194,7 +194,7 @@ TEST(Load, RefusesFilesThatCannotBeNamed) {
                                                                   {"assets/silver/b.c.sql", "A dot"},
                                                                   {"assets/silver/b$.sql", "valid table name"},
                                                                   {"assets//b.sql", "not a table name"},
-                                                                  {"assets/main/b.sql", "reserves"},
+                                                                  {"assets/system/b.sql", "reserves"},
                                                                   {"assets/silver/__init__.py", "Python packages"},
                                                                   {"assets/silver/b.py", "ends in .py"},
                                                                   {"checks/silver/a.sql", "folder of its table"},

@@ -231,6 +231,7 @@ export interface ChangedProperties {
 }
 
 export interface Check {
+  dbt?: DbtNode;
   description: string | null;
   name: string;
   on_failure: "block" | "warn" | "keep";
@@ -239,6 +240,7 @@ export interface Check {
   sql: string | null;
   sql_line: number;
   table: string;
+  verdict_sql?: string;
 }
 
 export interface CheckResult {
@@ -339,9 +341,18 @@ export interface CopyReport {
   watermark?: string | null;
 }
 
+export interface DbtNode {
+  fingerprint: string;
+  id: string;
+  is_unit_test?: boolean;
+  packages?: string[];
+  runs_python?: boolean;
+}
+
 export interface DeclaredAsset {
   close_missing: boolean;
   columns: Record<string, string>;
+  dbt?: DbtNode;
   depends_on: string[];
   description: string | null;
   details: Record<string, unknown>;
@@ -367,7 +378,7 @@ export interface DeclaredAsset {
   timeout_seconds: number | null;
   valid_from: string | null;
   watermark: string | null;
-  write: "replace" | "append" | "merge" | "history" | null;
+  write: "replace" | "append" | "merge" | "history" | "incremental" | "snapshot" | null;
 }
 
 export interface DeletedVersion {
@@ -423,6 +434,7 @@ export interface Deploy {
   rollback_to_project_version_id: string | null;
   started_at: string | null;
   status: "queued" | "running" | "succeeded" | "failed";
+  unit_tests?: UnitTestResult[];
   waiting_for: WaitingReason | null;
   warnings: string[];
 }
@@ -540,6 +552,12 @@ export interface GraphColumn {
   type: string;
 }
 
+export interface GraphNode {
+  labels: string[];
+  parents: number[];
+  table: string;
+}
+
 export interface GraphTable {
   built_at: string | null;
   changed_at: string | null;
@@ -591,6 +609,7 @@ export interface IssuedToken {
 export interface Job {
   cron: string | null;
   downstream: boolean;
+  exclude?: string[];
   freshness_seconds: number | null;
   name: string;
   notify_format: "json" | "slack" | "teams";
@@ -1130,8 +1149,10 @@ export interface Run {
 export interface RunSelection {
   changed?: boolean;
   downstream: boolean;
+  exclude?: string[];
   full_refresh?: boolean;
   restate_from?: string;
+  restate_to?: string;
   select: string[];
   upstream: boolean;
 }
@@ -1528,6 +1549,14 @@ export interface UndoneRun {
   undoes_run_id: string;
 }
 
+export interface UnitTestResult {
+  asset: string;
+  difference: string | null;
+  line: number;
+  name: string;
+  path: string;
+}
+
 export interface Upload {
   artifact: string;
   created_at: string;
@@ -1567,6 +1596,8 @@ export interface ViewReference {
 export interface VisibleManifest {
   assets: DeclaredAsset[];
   checks: Check[];
+  dbt_graph?: GraphNode[];
+  default_selection?: string;
   details: Record<string, unknown>;
   hidden_assets: number;
   jobs: Job[];

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "cli/commands/projects/working_folder.h"
 #include "cli/framework/context.h"
 #include "cli/output/policy_report.h"
 #include "cli/projects.h"
@@ -14,6 +15,7 @@ void deploy(Context& context) {
   sign_in_as_ci_job(context);
   Json content = context.body();
   content["repository"] = context.repository();
+  content.update(given_values(context));
   content["kind"] = context.has("--dry-run") ? "dry_run" : "deploy";
   if (context.has("--no-wait")) {
     context.show_id(context.call("POST", context.path("E/deploys"), content));
@@ -144,10 +146,12 @@ Commands deploy_commands() {
       {.words = "deploy",
        .summary = "Validate a commit and make it the environment's current version.",
        .details = "All problems are reported at once, as `path:line: message`. A deploy builds no tables.",
-       .options = {repository_argument(),
+       .options =
+           Options{repository_argument(),
                    option("--ref", "REF", "A branch, tag or full SHA, if not the repository's default.").sent_as("ref"),
                    flag("--dry-run", "Validate and show the changes, but change nothing."),
-                   flag("--no-wait", "Print the deploy's id and return."), timeout_option(), env_option()},
+                   flag("--no-wait", "Print the deploy's id and return."), timeout_option(), env_option()} +
+           value_options(),
        .columns = outcome,
        .run = deploy},
 

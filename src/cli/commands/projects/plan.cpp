@@ -110,7 +110,8 @@ Commands plan_commands() {
            .details =
                "It runs as you, and exits with 1 if a task fails or a check blocks. The branch stays for 7 days, "
                "so that a run after the deploy can take its tables over.",
-           .options = Options{folder_argument()} + diff_options() + Options{timeout_option(), env_option()},
+           .options =
+               Options{folder_argument()} + value_options() + diff_options() + Options{timeout_option(), env_option()},
            .run = make_plan}};
 }
 

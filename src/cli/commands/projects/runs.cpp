@@ -3,7 +3,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/commands/projects/run_logs.h"
-#include "cli/commands/projects/working_folder.h"
 #include "cli/framework/context.h"
 #include "cli/output/results.h"
 #include "cli/output/run_report.h"
@@ -11,30 +10,6 @@
 
 namespace lochan::cli {
 namespace {
-
-void start_run(Context& context, Waiter& waiter, const WorkKind& kind, const Json& content) {
-  if (interrupted()) throw interruption();
-  const Json run = context.call("POST", context.path("E/runs"), content);
-  attend_run(context, waiter, kind, run);
-}
-
-void run_deployed(Context& context) {
-  Json content = context.body();
-  content["repository"] = context.repository();
-  Waiter waiter(context);
-  start_run(context, waiter, run_work, content);
-}
-
-void build(Context& context) {
-  const WorkingFolder folder(context);
-  Waiter waiter(context);
-  const Json validation = folder.validate(waiter);
-  if (!report_deploy(context, validation)) return;
-  Json content = context.body();
-  content["repository"] = folder.repository;
-  content["project_version_id"] = text_of(validation, "project_version_id");
-  start_run(context, waiter, build_run_work, content);
-}
 
 void show_run(Context& context) {
   const Json run = context.get(context.path("E/runs/{id}"));
@@ -87,40 +62,14 @@ Json selection_of(const Json& run) {
   if (flag_of(selection, "changed")) parts.push_back("what changed");
   if (flag_of(selection, "full_refresh")) parts.push_back("full refresh");
   if (selection.contains("restate_from")) parts.push_back("restated from " + text_of(selection, "restate_from"));
+  if (selection.contains("restate_to")) parts.push_back("up to " + text_of(selection, "restate_to"));
+  for (const std::string& excluded : texts_of(selection, "exclude")) parts.push_back("without " + excluded);
   return parts;
 }
 
 Json cancel_state_of(const Json& run) { return flag_of(run, "cancel_requested") ? Json(true) : Json(); }
 
 Json short_run_id(const Json& check) { return text_or(check, "run_id").substr(0, 8); }
-
-Commands starting_commands() {
-  const Alternatives rebuilding{.names = "--full-refresh|--restate-from", .needs_one = false};
-  const Options options{
-      option("--select", "GLOB", "Only assets with such a name, as in `'silver.*'`.").repeatable().sent_as("select"),
-      flag("--upstream", "Add the assets that the selected ones depend on.").sent_as("upstream"),
-      flag("--downstream", "Add the assets that depend on the selected ones.").sent_as("downstream"),
-      flag("--full-refresh", "Build assets and sources anew, from all their rows.").sent_as("full_refresh"),
-      option("--restate-from", "VALUE", "Build again the rows whose watermark is this or more.")
-          .sent_as("restate_from"),
-      flag("--no-wait", "Print the run's id and return."),
-      timeout_option(),
-      env_option()};
-  return {
-      {.words = "build",
-       .summary = "Validate and run a project's folder as it is, with no commit or deploy.",
-       .details = "It runs as you, and the deployed version stays as it is. Ctrl-C cancels the run.",
-       .options = Options{folder_argument()} + options + break_glass_options(),
-       .alternatives = {rebuilding},
-       .run = build},
-      {.words = "run",
-       .summary = "Build and check the tables of the deployed version.",
-       .details = "Ctrl-C ends the waiting, not the run.",
-       .options = Options{repository_argument()} + options,
-       .alternatives = {rebuilding},
-       .run = run_deployed},
-  };
-}
 
 Commands history_commands() {
   const Option id = argument("id", "The run's id.");
@@ -209,6 +158,6 @@ Commands check_commands() {
 
 }  // namespace
 
-Commands run_commands() { return starting_commands() + history_commands() + check_commands(); }
+Commands run_commands() { return history_commands() + check_commands(); }
 
 }  // namespace lochan::cli

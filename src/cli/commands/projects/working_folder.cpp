@@ -2,24 +2,23 @@
 
 #include <format>
 
+#include "base/hash.h"
 #include "base/json.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "cli/framework/context.h"
 #include "cli/projects.h"
-#include "project/source_files.h"
+#include "project/dbt_files.h"
 
 namespace lochan::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr WorkKind validation_work{
-    .noun = "validation", .label = "Validating", .route = "E/deploys", .look_again = "deploys show"};
-
 fs::path project_root(const fs::path& start) {
   if (!fs::is_directory(start)) throw Error(ErrorKind::storage, std::format("{} is not a folder.", start.string()));
   if (const auto root = project::find_project_root(fs::canonical(start))) return *root;
-  throw usage_error(std::format("There is no lochan.yaml in {}.", fs::canonical(start).string()),
+  throw usage_error(std::format("There is no lochan.yaml or dbt_project.yml in {}.", fs::canonical(start).string()),
                     "Name the project's folder, or create a project with `lochan init`.");
 }
 
@@ -36,11 +35,19 @@ std::string repository_of(const fs::path& root) {
 
 Option folder_argument() { return argument("dir", "The project's folder, or one inside it.").defaults_to("."); }
 
-WorkingFolder::WorkingFolder(const Context& context)
-    : root(project_root(context.text("dir"))), repository(repository_of(root)) {}
+Options value_options() {
+  return {option("--var", "NAME=VALUE", "A value for one of the project's variables.").repeatable(),
+          option("--env-var", "NAME=VALUE", "A value for dbt's `env_var`.").repeatable()};
+}
 
-Json WorkingFolder::validate(Waiter& waiter) const {
-  const std::vector<project::SourceFile> files = project::read_folder(root);
+Json given_values(const Context& context) {
+  return {{"vars", context.pairs("--var")}, {"env_vars", context.pairs("--env-var")}};
+}
+
+WorkingFolder::WorkingFolder(const Context& context)
+    : root(project_root(context.text("dir"))), repository(repository_of(root)), values(given_values(context)) {}
+
+Json WorkingFolder::validate(Waiter& waiter, const std::vector<project::SourceFile>& files, Json request) const {
   std::vector<std::string> problems;
   for (const project::Problem& problem : project::check_files(files)) problems.push_back(problem.text());
   if (!problems.empty()) {
@@ -50,10 +57,19 @@ Json WorkingFolder::validate(Waiter& waiter) const {
             {"problems", problems},
             {"error_message", join(problems, "\n")}};
   }
-  Json content = {{"repository", repository}, {"files", Json::array()}};
-  for (const project::SourceFile& file : files)
-    content["files"].push_back({{"path", file.path}, {"content", file.content}});
-  return waiter.finish(validation_work, waiter.start("E/builds", content));
+  request.update({{"repository", repository}, {"files", Json::array()}});
+  request.update(values);
+  for (const project::SourceFile& file : files) {
+    request["files"].push_back(
+        is_utf8(file.content) && !file.content.contains('\0')
+            ? Json{{"path", file.path}, {"content", file.content}}
+            : Json{{"path", file.path}, {"content", to_base64(file.content)}, {"is_base64", true}});
+  }
+  for (const std::string& name : project::is_dbt_project(files) ? project::env_vars_named_in(files) : Texts()) {
+    const Variables found = variables_starting_with({name + '='});
+    if (!found.empty() && is_utf8(found.at(name))) request["env_vars"].emplace(name, found.at(name));
+  }
+  return waiter.finish(validation_work, waiter.start("E/builds", request));
 }
 
 }  // namespace lochan::cli

@@ -170,10 +170,12 @@ void add_using(Functions& all) {
     const Type common = dialect::common_type(types).value_or(Oid::foreign);
     if (common != Oid::foreign && common.base != Oid::record) {
       // A query groups by the column as it was, so the cast must keep its values apart.
-      const bool may_round = (common == Oid::float4 || common == Oid::float8) && std::ranges::any_of(types, [&](Type each) {
-        return each == Oid::numeric || each == Oid::int8 || (each == Oid::int4 && common == Oid::float4);
-      });
-      if (may_round) dialect::refuse(std::format("Joining {} to {} by USING", types[0].sql_name(), types[1].sql_name()), "Use ON.");
+      const bool may_round =
+          (common == Oid::float4 || common == Oid::float8) && std::ranges::any_of(types, [&](Type each) {
+            return each == Oid::numeric || each == Oid::int8 || (each == Oid::int4 && common == Oid::float4);
+          });
+      if (may_round)
+        dialect::refuse(std::format("Joining {} to {} by USING", types[0].sql_name(), types[1].sql_name()), "Use ON.");
       binder.client.merged_types[constant_text(binder, given[2])] = common;
     }
     return binder.compare(How::COMPARE_EQUAL, std::move(given[0]), std::move(given[1]));

@@ -1,0 +1,145 @@
+"""The database as dbt sees it: a cursor whose statements the worker runs, and a private DuckDB for files."""
+
+import datetime
+import decimal
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from dbt_common.exceptions import DbtDatabaseError
+
+from lochan_dbt.channel import Channel, Message
+from lochan_dbt.watch import WATCH, NeedsTask
+
+DATABASE = "lochan"
+READERS: dict[str, Callable[[str], Any]] = {
+    "VARCHAR": str,
+    "JSON": str,
+    "BOOLEAN": "true".__eq__,
+    "DOUBLE": float,
+    "DECIMAL": decimal.Decimal,
+} | dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"), int)
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def table_of(database: str | None, schema: str | None, name: str) -> str:
+    """Another database is a namespace above the schema."""
+    above = [database] if database and database.lower() != DATABASE else []
+    return ".".join([*above, schema or "main", name])
+
+
+class Lake:
+    """It is dbt's connection and cursor in one. The task is the only transaction."""
+
+    rowcount = -1
+
+    def __init__(self) -> None:
+        self.channel: Channel | None = None  # Only a task has one.
+        self.description: list[tuple[str, str]] | None = None
+        self.rows: list[tuple[Any, ...]] = []
+        self.is_local = False
+
+    @cached_property
+    def local(self) -> Any:
+        config = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 2}
+        connection = duckdb.connect(config=config)
+        connection.execute(f"SET TimeZone = 'UTC'; ATTACH ':memory:' AS {DATABASE}; USE {DATABASE}")
+        return connection
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(tempfile.mkdtemp())
+
+    def ask(self, message: Message, file: Path | None = None) -> Message:
+        if self.channel is None:
+            raise NeedsTask
+        self.channel.send(message | {"is_users": WATCH.is_users}, file)
+        return self.channel.receive()  # After an error the worker hangs up instead.
+
+    def execute(self, sql: str, bindings: Sequence[Any] | None = None) -> "Lake":
+        self.description, self.rows = None, []
+        if self.is_local:
+            self.local.execute(sql, bindings)
+        elif bindings:
+            raise DbtDatabaseError("A statement with bound values is not supported. Write the values into it.")
+        elif sql not in ("BEGIN", "COMMIT") and (answer := self.ask({"ask": "run", "sql": sql})).get("columns"):
+            self.description = [(column["name"], column["type"]) for column in answer["columns"]]
+            values = [
+                self.typed(kind, [row[place] for row in answer["rows"]])
+                for place, (_, kind) in enumerate(self.description)
+            ]
+            self.rows = list(zip(*values, strict=True))
+        return self
+
+    def typed(self, kind: str, texts: list[str | None]) -> list[Any]:
+        if read := READERS.get(kind.partition("(")[0] if kind.endswith(")") else kind):
+            return [None if text is None else read(text) for text in texts]
+        query = f"SELECT CAST(unnest(?::VARCHAR[]) AS {kind})"
+        return [value for (value,) in self.local.execute(query, [texts]).fetchall()]
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        return self.fetchmany(len(self.rows))
+
+    def fetchmany(self, count: int) -> list[tuple[Any, ...]]:
+        taken, self.rows = self.rows[:count], self.rows[count:]
+        return taken
+
+    def fetchone(self) -> tuple[Any, ...] | None:
+        return next(iter(self.fetchmany(1)), None)
+
+    def cursor(self) -> "Lake":
+        return self
+
+    def close(self) -> None:
+        """The worker ends the connection."""
+
+    def rollback(self) -> None:
+        """An error ends the task, which then has written nothing."""
+
+    @contextmanager
+    def working_locally(self) -> Iterator[None]:
+        self.is_local = True
+        try:
+            yield
+        finally:
+            self.is_local = False
+
+    def give(self, query: str, name: str) -> None:
+        """Makes the rows of a local query a temporary table of the task."""
+        columns = self.local.execute(f"DESCRIBE {query}").fetchall()
+        # DuckDB's Parquet would hold these as floats.
+        wide = [
+            f"{quoted(column)}::DECIMAL(38,0) AS {quoted(column)}"
+            for column, kind, *_ in columns
+            if kind in ("HUGEINT", "UHUGEINT")
+        ]
+        file = self.folder / "given.parquet"
+        replaced = f"REPLACE ({', '.join(wide)})" if wide else ""
+        self.local.sql(f"SELECT * {replaced} FROM ({query})").write_parquet(str(file))
+        self.ask({"ask": "take", "table": table_of(None, None, name)}, file)
+        file.unlink()
+
+    def fetch(self, table: str) -> Any:
+        """All rows of a table, as one of PyArrow's that lies in a file."""
+        import pyarrow as pa
+
+        size = self.ask({"ask": "fetch", "sql": f"FROM {table}"})["size"]
+        file = Path(tempfile.mkdtemp(dir=self.folder)) / "rows.arrow"
+        assert self.channel is not None
+        self.channel.receive_file(size, file)
+        return pa.ipc.open_file(pa.memory_map(str(file))).read_all()
+
+
+def moment_of(text: str) -> datetime.datetime:
+    moment = datetime.datetime.fromisoformat(text)
+    return moment.astimezone(datetime.UTC) if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
+
+
+LAKE = Lake()

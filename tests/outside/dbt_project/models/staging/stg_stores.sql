@@ -1,0 +1,1 @@
+select * from {{ source('files', 'stores') }} -- It ends in a comment.

@@ -1,0 +1,2 @@
+{{ config(enabled=false) }}
+select no such thing

@@ -1,0 +1,3 @@
+selectors:
+  - name: sales
+    definition: {method: fqn, value: sales, parents: true}
