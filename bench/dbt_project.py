@@ -24,7 +24,7 @@ select * from (%s)
 def model(number: int, extra: int = 0) -> str:
     if number < WIDTH:
         source = f"{{{{ source('raw', 's{number}') }}}}"
-        return f"{{{{ config(materialized='view') }}}} select id, {{{{ whole('cents') }}}} as amount, version from {source}"
+        return "{{ config(materialized='view') }} select id, {{ whole('cents') }} as amount, version from " + source
     below = number - number % WIDTH - WIDTH
     left, right = (f"{{{{ ref('m{below + (number + step) % WIDTH}') }}}}" for step in (0, 1))
     query = (
@@ -101,12 +101,12 @@ def figure(name: str, rounds: list[tuple[float, float]], times_faster: int) -> F
 
 
 def run(options: Options) -> list[Figure]:
-    settings = {"WORKER__SLOTS": SLOTS, "WORKER__KEPT_SLOTS": 0, "RUN__VENV_DIR": str(options.scratch / "environments")}
+    environments = str(options.scratch / "environments")
     first, changed, unchanged, edited = ([] for _ in range(4))
     for number in range(ROUNDS + 1):
         folder = options.scratch / str(number)
         folder.mkdir()
-        with Instance(folder, None, **settings) as instance:
+        with Instance(folder, WORKER__SLOTS=SLOTS, WORKER__KEPT_SLOTS=0, RUN__VENV_DIR=environments) as instance:
             both = Both(instance, folder)
             if number == 0:
                 both.lochan("test", both.project.folder)  # It builds the environment.

@@ -1,1 +1,1 @@
-"""Has dbt-core parse and render a project for a worker. All SQL goes to that worker, which runs it as the task's own."""
+"""Has dbt-core parse and render a project for a worker, which runs all its SQL."""

@@ -27,7 +27,7 @@ def end_at_hangup(connection: socket.socket) -> None:
 def main(folder: Path, project_folder: Path) -> None:
     os.chdir(folder / "state")  # A socket's path must be short.
     listener = socket.create_server("socket.new", family=socket.AF_UNIX)
-    os.rename("socket.new", "socket")
+    Path("socket.new").rename("socket")
     secret = (folder / "own/secret").read_text()
 
     gc.disable()
@@ -41,7 +41,7 @@ def main(folder: Path, project_folder: Path) -> None:
     while children or time.monotonic() < used_at + IDLE_SECONDS:
         cache.refresh()
         gc.freeze()
-        if listener in select.select([listener, cache.changes], [], [], 10)[0]:
+        if listener.fileno() in select.select([listener.fileno(), cache.changes], [], [], 10)[0]:
             used_at = time.monotonic()
             with listener.accept()[0] as connection:
                 cache.refresh()

@@ -1,8 +1,8 @@
 """dbt-duckdb's adapter, with the worker in place of DuckDB."""
 
-import glob
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import dbt.adapters.duckdb
@@ -35,7 +35,7 @@ def external_location(source: Any) -> str | None:
 def files_at(location: str) -> list[str]:
     patterns = re.findall(r"'([^']*)'", location)
     return sorted(
-        path for each in patterns if "." in each[1:] and each[0] != "/" for path in glob.glob(each, recursive=True)
+        path for each in patterns if "." in each[1:] and each[0] != "/" for path in map(str, Path().glob(each))
     )
 
 
@@ -87,7 +87,8 @@ class LakeAdapter(DuckDBAdapter):  # type: ignore[misc]
     @available.parse_list  # type: ignore[untyped-decorator]
     def list_relations(self, database: str, schema: str) -> list[Any]:
         namespace = table_of(database, schema, "").removesuffix(".").replace("'", "''")
-        query = f"SELECT table_name, table_type FROM information_schema.tables WHERE lower(table_schema) = lower('{namespace}')"
+        is_wanted = f"lower(table_schema) = lower('{namespace}')"
+        query = f"SELECT table_name, table_type FROM information_schema.tables WHERE {is_wanted}"
         with WATCH.running(is_users=False):
             found = LAKE.execute(query).fetchall()
         return [

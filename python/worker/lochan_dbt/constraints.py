@@ -16,7 +16,8 @@ def nulls_in(columns: list[str]) -> str:
 
 def repeated_values(table: str, columns: list[str]) -> str:
     listed = ", ".join(columns)
-    return f"SELECT {listed}, count(*) AS copies FROM {table} WHERE NOT ({nulls_in(columns)}) GROUP BY {listed} HAVING count(*) > 1"
+    rows = f"{table} WHERE NOT ({nulls_in(columns)})"
+    return f"SELECT {listed}, count(*) AS copies FROM {rows} GROUP BY {listed} HAVING count(*) > 1"
 
 
 def missing_parents(project: Project, table: str, columns: list[str], constraint: Any) -> str:

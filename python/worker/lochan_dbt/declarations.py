@@ -36,7 +36,7 @@ def in_processes(work: Callable[[int], Message], count: int) -> Iterator[Message
         ours, theirs = os.pipe()
         if os.fork() == 0:
             try:
-                with open(theirs, "w") as pipe:
+                with os.fdopen(theirs, "w") as pipe:
                     json.dump(work(place), pipe)
             finally:
                 os._exit(0)
@@ -44,7 +44,7 @@ def in_processes(work: Callable[[int], Message], count: int) -> Iterator[Message
         pipes.append(ours)
     yield work(0)
     for ours in pipes:
-        with open(ours) as pipe:
+        with os.fdopen(ours) as pipe:
             yield json.loads(pipe.read() or "{}")
 
 
@@ -253,7 +253,7 @@ class Declarations:
                 source,
                 "external_location",
                 f"No file that came with the project is at the external_location of {source.name}, "
-                f"so the table {table} is read instead. Make it with `lochan load` or `lochan table create --location`.",
+                f"so the table {table} is read instead. Make it with `lochan load`, or as an external table.",
             )
         for name, sql in freshness_checks(self.project, source):
             blocks = name == "error_after" and self.project.given["blocks_stale_sources"]

@@ -22,7 +22,8 @@ READERS: dict[str, Callable[[str], Any]] = {
     "BOOLEAN": "true".__eq__,
     "DOUBLE": float,
     "DECIMAL": decimal.Decimal,
-} | dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"), int)
+    **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"), int),
+}
 
 
 def quoted(name: str) -> str:

@@ -119,7 +119,7 @@ def place_of(project: Project, node: Any, word: str) -> Message:
     """Where a setting of the node seems to stand."""
     pattern = re.compile(rf"\b{word.replace('_', '[-_]')}\b")
     own = path_of(project, node)
-    paths = [own, folder_of(project, node) / "dbt_project.yml", "dbt_project.yml"]
+    paths: list[str | Path] = [own, folder_of(project, node) / "dbt_project.yml", "dbt_project.yml"]
     if patch := getattr(node, "patch_path", None):
         paths.insert(1, folder_of(project, node) / patch.partition("://")[2])
     for path in (each for each in map(Path, paths) if each.suffix != ".csv" and each.exists()):

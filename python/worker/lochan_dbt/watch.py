@@ -56,7 +56,7 @@ class Watch:
 WATCH = Watch()
 
 
-class WatchedContext(jinja2.runtime.Context):
+class WatchedContext(jinja2.runtime.Context):  # type: ignore[misc]
     def resolve_or_missing(self, key: str) -> Any:
         WATCH.note_name(key)
         return super().resolve_or_missing(key)
@@ -89,7 +89,7 @@ def install() -> None:
     plain_flags, plain_choice = dbt.flags.get_flag_obj, jinja2.defaults.DEFAULT_FILTERS["random"]
     dbt.flags.get_flag_obj = lambda: WatchedFlags(**vars(plain_flags()))
 
-    @jinja2.pass_context
+    @jinja2.pass_context  # type: ignore[untyped-decorator]
     def watched_choice(context: Any, values: Any) -> Any:
         WATCH.note_variation()
         return plain_choice(context, values)
