@@ -266,8 +266,8 @@ class Scoping {
       for (; value->kind == NodeKind::operation && value->value == "merged"; value = &value->parts.front())
         key = Node(value->parts.front());
     } else if (!to_keys(key, scope) &&
-               !(is_bare_name(key) && !std::ranges::contains(scope.columns, key.parts[0].value, &ScopeColumn::name) &&
-                 std::ranges::contains(items.parts, key.parts[0].value, name_of_item))) {
+               (!is_bare_name(key) || std::ranges::contains(scope.columns, key.parts[0].value, &ScopeColumn::name) ||
+                !std::ranges::contains(items.parts, key.parts[0].value, name_of_item))) {
       walk(key, &scope);
     }
   }

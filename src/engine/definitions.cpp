@@ -332,6 +332,28 @@ class ArrowMending final : public QueryWalk {
   std::string_view sql_;
 };
 
+// The parser puts a query around VALUES each time that it reads them.
+class ValuesUnwrapping final : public QueryWalk {
+  void source(TableSource& each) override {
+    QueryWalk::source(each);
+    if (each->type != dd::TableReferenceType::SUBQUERY || each->alias != "valueslist" ||
+        !each->column_name_alias.empty())
+      return;
+    dd::QueryNode& inner = *each->Cast<dd::SubqueryRef>().subquery->node;
+    if (inner.type != dd::QueryNodeType::SELECT_NODE) return;
+    auto& select = inner.Cast<dd::SelectNode>();
+    const bool is_bare = select.modifiers.empty() && select.cte_map.map.empty() && !each->sample;
+    if (is_bare && select.from_table->type == dd::TableReferenceType::EXPRESSION_LIST)
+      each = std::move(select.from_table);
+  }
+};
+
+std::string as_read_back(const std::string& query) {
+  const auto statement = parse_one(query);
+  ValuesUnwrapping().query(*statement->Cast<dd::SelectStatement>().node);
+  return statement->ToString();
+}
+
 }  // namespace
 
 Definitions::Definitions(const std::map<std::string, std::string>& variables) : state_(std::make_unique<State>()) {
@@ -379,8 +401,8 @@ std::string Definitions::expanded(const std::string& query) const {
   expansion.query(*statement->Cast<dd::SelectStatement>().node);
   if (!expansion.has_changed) return query;
   // The parser may spell the tree's text otherwise once, but must then read it back as it is.
-  std::string text = parse_one(statement->ToString())->ToString();
-  if (parse_one(text)->ToString() != text)
+  std::string text = as_read_back(statement->ToString());
+  if (as_read_back(text) != text)
     refuse_definition("The query cannot be written again with its variables and macros.", "Write it more plainly.");
   return text;
 }

@@ -83,6 +83,7 @@ struct Relation {
   std::shared_ptr<const iceberg::FileSet> files;
   bool has_users_files = false;  // Which may change, are read by column name and have no known row count.
   bool is_draft = false;         // Its files are the job's own, so they do not vary by themselves.
+  bool has_exact_types = false;  // See engine/exact_types.h. Such a table cannot be changed by a statement.
   std::shared_ptr<const RowChoice> chosen_rows;  // If set, only these of `files` are read.
 };
 
@@ -144,8 +145,9 @@ class Session {
   // What write_changes takes, to apply the query's rows to `target`, which has the schema that is to be written.
   std::unique_ptr<Rows> query_by_key(std::string_view sql, Relation target, const KeyedWrite& write,
                                      std::string& bound);
-  std::vector<iceberg::Field> declared_columns(std::string_view create_table);
+  std::vector<iceberg::Field> declared_columns(std::string_view create_table, bool notes_exact_types = false);
   iceberg::Alteration alteration(std::string_view alter_table);
+  iceberg::Field altered_column(std::string_view alter_table);  // With its exact type. Nameless unless it gets a type.
 
   // Throws `invalid` unless the expression suits the table. Returns what its rule's `columns` must be.
   std::map<std::string, int> check_policy(const model::PolicyDraft& draft);

@@ -67,11 +67,13 @@ struct TaskSpec {
   bool full_refresh = false;
   std::optional<std::string> restate_from, restate_to;
   bool keeps_columns = false;
+  bool is_of_dbt = false;
   std::optional<std::int64_t> tasks_of_source;  // How many of the run copy from the same source.
   std::optional<TextMap> touched;               // The name that each table had when an attempt met it, by its id.
   DerivationIds derivations;                    // Those that they had then.
   LOCHAN_FIELDS(table, omit(asset), checks, context, omit(is_kept_check), nullable(full_refresh), restate_from,
-                keeps_columns, omit(tasks_of_source), omit(touched), omit(derivations), omit(restate_to));
+                keeps_columns, omit(tasks_of_source), omit(touched), omit(derivations), omit(restate_to),
+                omit(is_of_dbt));
 };
 
 // What both the record and the reply have.

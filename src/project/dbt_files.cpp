@@ -184,7 +184,7 @@ std::vector<SourceFile> read_dbt_folder(const fs::path& root) { return DbtFolder
 
 std::optional<std::string> dbt_project_name(const fs::path& root) {
   const YAML::Node settings = dbt_yaml(root / dbt_project_file);
-  const std::string name = settings.IsMap() ? settings["name"].as<std::string>("") : "";
+  std::string name = settings.IsMap() ? settings["name"].as<std::string>("") : "";
   try {
     check_repository_name(name);
     return name;
@@ -193,21 +193,43 @@ std::optional<std::string> dbt_project_name(const fs::path& root) {
   }
 }
 
-Texts env_vars_named_in(const std::vector<SourceFile>& files) {
-  static const std::regex call(R"(env_var\s*\(\s*\\?['"](\w+))");
-  std::set<std::string> names;
+TextMap env_vars_for(const std::vector<SourceFile>& files, const TextMap& shell) {
+  static const std::regex call(R"(env_var\s*\(\s*(\\?['"](\w+)\\?['"]\s*[,)])?)");
+  std::set<std::string> named;
   for (const SourceFile& file : files) {
     if (is_dbt_data(file.path) || file.path.ends_with(".md")) continue;
     for (std::size_t at = 0; (at = file.content.find("env_var", at)) != std::string::npos; ++at) {
       const std::string text = file.content.substr(at, 300);
       std::smatch found;
-      if (std::regex_search(text, found, call, std::regex_constants::match_continuous)) names.insert(found.str(1));
+      if (std::regex_search(text, found, call, std::regex_constants::match_continuous)) named.insert(found.str(2));
     }
   }
-  std::erase_if(names, [](const std::string& name) {
-    return name.starts_with("DBT_ENV_SECRET") || name.starts_with("LOCHAN_") || name.starts_with("LAKANA_");
-  });
-  return {names.begin(), names.end()};
+  TextMap sent;
+  for (const auto& [name, value] : shell) {
+    const bool is_secret =
+        name.starts_with("DBT_ENV_SECRET") || name.starts_with("LOCHAN_") || name.starts_with("LAKANA_");
+    // An empty name stands for one that a template works out.
+    if (is_utf8(name) && (named.contains(name) || named.contains("")))
+      sent[name] = named.contains(name) && !is_secret && is_utf8(value) ? value : "(withheld)";
+  }
+  return sent;
+}
+
+Texts unheeded_profile_keys(const fs::path& root) {
+  std::set<std::string> keys;
+  const auto entries = [](const YAML::Node& node) {
+    return node && node.IsMap() ? node : YAML::Node(YAML::NodeType::Map);
+  };
+  for (const auto& profile : entries(dbt_yaml(root / "profiles.yml"))) {
+    const YAML::Node settings = entries(profile.second);
+    for (const auto& output : entries(settings["outputs"])) {
+      const YAML::Node target = entries(output.second);
+      for (const char* key : {"settings", "attach", "plugins", "extensions"}) {
+        if (target[key]) keys.insert(key);
+      }
+    }
+  }
+  return {keys.begin(), keys.end()};
 }
 
 }  // namespace lochan::project

@@ -22,7 +22,10 @@ std::vector<SourceFile> read_dbt_folder(const std::filesystem::path& root);
 
 // The `name` in its dbt_project.yml, if that can name a repository.
 std::optional<std::string> dbt_project_name(const std::filesystem::path& root);
-// Those that its files name in a call of env_var, and that may leave this machine.
-Texts env_vars_named_in(const std::vector<SourceFile>& files);
+// The variables of this shell that its files name in a call of env_var, and that may leave this machine. Any other
+// that it might ask for has the value "(withheld)", which makes that call fail rather than take its default.
+TextMap env_vars_for(const std::vector<SourceFile>& files, const TextMap& shell);
+// Those keys of its profiles.yml that would change results in dbt, and have no effect here.
+Texts unheeded_profile_keys(const std::filesystem::path& root);
 
 }  // namespace lochan::project

@@ -34,6 +34,7 @@ class Planner {
 
   std::vector<PlannedTask> plan(const Selection& selection, const std::set<std::string>& kept_table_keys) {
     select(selection);
+    if (manifest_.is_dbt()) add_tests_of_selected(selection);
     add_source_checks(kept_table_keys);
     order_source_checks();
     return ordered_tasks();
@@ -82,6 +83,20 @@ class Planner {
     return nodes;
   }
 
+  // As in dbt, a test runs when any of its tables is built, although it goes with another.
+  void add_tests_of_selected(const Selection& selection) {
+    const auto excluded = selected_tables(manifest_, selection.exclude, selection.changes);
+    const auto is_built = [&](std::size_t node) { return tasks_[node].asset != nullptr; };
+    for (std::size_t node = 0; node < assets_->size(); ++node) {
+      if (is_planned_[node] || excluded.contains(to_lower(tasks_[node].name))) continue;
+      std::vector<const Check*> wanted = tasks_[node].checks;
+      std::erase_if(wanted, [&](const Check* check) { return std::ranges::none_of(nodes_of(check->reads), is_built); });
+      if (wanted.empty()) continue;
+      tasks_[node].checks = std::move(wanted);
+      is_planned_[node] = true;
+    }
+  }
+
   // Follows what the run will read, which for a view is what the view reads.
   void add_source_checks(const std::set<std::string>& kept_table_keys) {
     std::vector<bool> is_read = is_planned_;
@@ -96,6 +111,11 @@ class Planner {
       const std::size_t node = pending.back();
       pending.pop_back();
       const PlannedTask& task = tasks_[node];
+      // dbt reads a source's files wherever it is named, so its table must follow them.
+      if (is_asset(node) && (*assets_)[node].dbt.value_or(DbtNode()).id.starts_with("source.")) {
+        tasks_[node].asset = &(*assets_)[node];
+        is_planned_[node] = true;
+      }
       if (task.asset != nullptr || (is_asset(node) && (*assets_)[node].materialize == Materialize::view)) {
         read((*assets_)[node].reads);
       } else if (!is_asset(node) || kept_table_keys.contains(to_lower(task.name))) {

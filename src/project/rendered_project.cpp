@@ -47,7 +47,7 @@ class RenderedLoader {
     check.reads = spelled(check.reads);
     Texts tables = spelled(rendered.tables);
     tables.insert(tables.end(), check.reads.begin(), check.reads.end());
-    check.table = owner_among(tables);
+    check.table = rendered.gate.empty() ? owner_among(tables) : *gates_.insert(rendered.gate).first;
     check.name = rendered.name;
     std::ranges::replace(check.name, '/', '_');
     for (int count = 2; !check_names_.insert(to_lower(check.full_name())).second; ++count)
@@ -60,6 +60,9 @@ class RenderedLoader {
     for (std::size_t place = 0; place < assets_.size(); ++place) {
       assets_[place].depends_on.clear();
       for (const std::size_t needed : graph_.needs(place)) assets_[place].depends_on.push_back(assets_[needed].name);
+      for (const std::string& gate : wanted_gates_[assets_[place].name]) {
+        if (gates_.contains(gate)) assets_[place].depends_on.push_back(gate);
+      }
     }
     for (const std::size_t place : graph_.order().nodes) ordered.push_back(std::move(assets_[place]));
     assets_ = std::move(ordered);
@@ -80,6 +83,7 @@ class RenderedLoader {
     asset.tags = rendered.tags;
     asset.columns = rendered.columns;
     asset.dbt = rendered.dbt;
+    wanted_gates_[asset.name] = rendered.gates;
     if (!asset.sql.empty()) {
       SqlFacts facts = analyzed(asset.sql, asset.path, 1, asset.write != Write::replace);
       asset.reads = std::move(facts.tables);
@@ -150,7 +154,8 @@ class RenderedLoader {
   const SqlAnalyzer& analyze_;
   Dependencies graph_;
   std::map<std::string, std::size_t> places_;  // By key.
-  std::set<std::string> check_names_;
+  std::map<std::string, Texts> wanted_gates_;  // By asset.
+  std::set<std::string> check_names_, gates_;
 };
 
 }  // namespace

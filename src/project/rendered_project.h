@@ -13,18 +13,20 @@ struct RenderedAsset {
   Texts tags;
   TextMap columns;
   Texts parents;  // The tables that it declares, which may be more than its SQL names.
+  Texts gates;    // The ephemeral models above it, whose tests must pass first.
   std::optional<DbtNode> dbt;
-  LOCHAN_FIELDS(required(name), required(path), sql, description, watermark, materialize, write, tags, columns, parents,
-                dbt);
+  LOCHAN_FIELDS(required(name), required(path), gates, sql, description, watermark, materialize, write, tags, columns,
+                parents, dbt);
 };
 
 struct RenderedCheck {
   std::string name, path, sql, verdict_sql, description;
   int line = 1;
   OnFailure on_failure = OnFailure::block;
-  Texts tables;  // That it declares. It is the first one's, where the order of the assets allows.
+  Texts tables;      // That it declares. It is the first one's, where the order of the assets allows.
+  std::string gate;  // If set, it goes instead with this ephemeral model, which has a task for its tests alone.
   std::optional<DbtNode> dbt;
-  LOCHAN_FIELDS(required(name), required(path), sql, verdict_sql, description, line, on_failure, tables, dbt);
+  LOCHAN_FIELDS(required(name), required(path), gate, sql, verdict_sql, description, line, on_failure, tables, dbt);
 };
 
 // Statements that are to run beside a table's own, or with no table before or after the run.

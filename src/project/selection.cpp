@@ -165,7 +165,7 @@ class Selector {
         known.push_back(each.substr(each.starts_with("fqn:") ? 4 : 0));
     }
     if (!is_dbt_ && !pattern.contains(':')) return nearest_name_step(pattern, known);
-    const std::string nearest = suggestion(pattern, known);
+    std::string nearest = suggestion(pattern, known);
     if (!nearest.empty()) return nearest;
     return is_dbt_ ? "Name a model, seed, snapshot or source. A test always runs with its table."
                    : "Write tag:NAME for a tag that an asset has.";

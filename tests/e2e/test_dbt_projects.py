@@ -150,6 +150,44 @@ def test_a_view_that_quotes_hidden_values_is_closed(project, team):
     build(project, models(m="select '{{ run_query('select min(ssn) from hr.staff')[0][0] if execute }}' as v"))
     assert person.api.query("FROM main.m")["status"] == "FAILED"
     assert "111" not in person.cli.run("table", "get", "main.m").text
+    build(project, models(copy=TABLE + "from {{ ref('m') }}"))
+    team.api.execute("CREATE TABLE gold.copy AS FROM main.m")
+    assert [person.api.value(f"FROM {table}") for table in ("main.copy", "gold.copy")] == [None, None]
+
+
+def test_a_test_runs_when_any_of_its_tables_is_built(project):
+    test = {"relationships": {"arguments": {"to": "ref('parent')", "field": "id"}}}
+    files = models(parent=TABLE + "select 1 as id", child=TABLE + "select 1 as id")
+    build(project, files | properties(child={"columns": [{"name": "id", "data_tests": [test]}]}))
+    run = build(project, models(parent=TABLE + "select 2 as id"), "--select", "parent", code=1)
+    assert [check["outcome"] for task in run["tasks"] for check in task["checks"]] == ["failed"]
+
+
+def test_an_ephemeral_models_test_stops_its_readers_alone(project):
+    files = models(
+        parent=TABLE + "select 1 as id",
+        middle="{{ config(materialized='ephemeral') }} select null::int as id from {{ ref('parent') }}",
+        reader=TABLE + "from {{ ref('middle') }}",
+    )
+    build(project, files | properties(middle={"columns": [{"name": "id", "data_tests": ["not_null"]}]}), code=1)
+    assert project.client.table_names("main") == ["parent"]
+
+
+def test_a_variable_of_the_shell_never_gives_way_to_its_default(project, api, lochan):
+    project.write(models(m="select '{{ env_var('SHOP_' ~ 'REGION', 'none') }}' as region"))
+    shell = lochan.with_variables(SHOP_REGION="eu")
+    assert "--env-var SHOP_REGION=" in shell.run("build", project.folder, code=1).text
+    shell.run("build", project.folder, "--env-var", "SHOP_REGION=eu")
+    assert api.value("FROM main.m") == "eu"
+
+
+def test_a_selected_model_sees_its_sources_files_as_they_are(project, api, tmp_path):
+    source = {"name": "f", "tables": [{"name": "t", "config": {"meta": {"external_location": "../outside.csv"}}}]}
+    files = models(m=TABLE + "from {{ source('f', 't') }}") | {"models/files.yml": json.dumps({"sources": [source]})}
+    for value in (8, 9):
+        (tmp_path / "outside.csv").write_text(f"n\n{value}\n")
+        build(project, files, "--select", "m")
+        assert api.value("FROM main.m") == value
 
 
 def test_a_template_reads_with_the_rights_of_its_run(project, team, api):
@@ -177,8 +215,12 @@ def test_what_is_not_supported_is_refused_with_its_place(project):
         c="{{ config(grants={'select': ['ada']}) }} select 1 as n",
         d="{{ config(sql_header='set threads = 1;') }} select 1 as n",
         e="select 1 as n\nfrom read_csv('/etc/passwd')",
+        f="{% set today = modules.datetime.date.today() %}\n{{ config(tags=[today | string]) }} select 1 as n",
     )
-    found = problems(project, files)
+    flags = f"name: {project.name}\nflags: {{warn_error_options: {{error: [LogTestResult]}}}}"
+    found = problems(project, files | {"dbt_project.yml": flags})
+    assert "dbt_project.yml:2: Making the warnings of tests errors is not supported" in found
+    assert "models/f.sql:2: A config() that reads the clock" in found
     assert "models/a.sql:2: The materialization external is not supported" in found
     assert "models/b.sql:3: In post_hook: Changing hr.staff is not supported" in found
     assert "models/c.sql:1: The setting grants is not supported" in found

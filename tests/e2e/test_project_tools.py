@@ -80,6 +80,7 @@ def test_lineage_skipping_and_refresh_see_through_macros(project, api, lochan, t
     [
         ("m(x) AS (SELECT max(id) + x FROM bronze.sales)", "SELECT m(t.id) AS v FROM (SELECT 10 AS id) AS t", 15),
         ("m(x) AS (SELECT max(id) + x FROM bronze.sales)", "SELECT m(id) AS v FROM (SELECT 10 AS id) AS t", 15),
+        ("m(x) AS x + 1", "WITH t (n) AS (VALUES (m(1))) SELECT m(n) + k AS v FROM t, (VALUES (3)) AS u (k)", 6),
         ("m(x) AS x * 2", "SELECT m(1 + 2) AS v", 6),
         ("m(x) AS list_transform([1], lambda y: y + x)[1]", "SELECT m(y) AS v FROM (SELECT 5 AS y)", 6),
         ("m(x) AS x, (x, y) AS x + y", "SELECT m(1) + m(2, 3) AS v", 6),

@@ -46,7 +46,9 @@ def plain(value):
 
 
 def stored(kind):
-    """Iceberg has no narrow integers."""
+    """Iceberg has no enum, and no narrow or unsigned integers."""
+    if pa.types.is_dictionary(kind) or kind == pa.uint64():
+        return "string" if pa.types.is_dictionary(kind) else "decimal128(20, 0)"
     return "int32" if kind in (pa.int8(), pa.int16()) else str(kind).replace("large_", "").replace("element:", "l:")
 
 

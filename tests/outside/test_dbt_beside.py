@@ -49,7 +49,7 @@ def test_each_table_and_test_comes_out_the_same(beside, lochan):
     beside.dbt("deps")
     # dbt wants the table of an incremental model before it runs the model's unit test.
     beside.dbt("run", "--select", "+appended")
-    everything = {"tables": 20, "tests": 13}
+    everything = {"tables": 24, "tests": 13}
     assert same() == everything
     assert lochan.value("SELECT region FROM main_marts.about") == "west"
 
@@ -59,7 +59,7 @@ def test_each_table_and_test_comes_out_the_same(beside, lochan):
         seed.write("4,011,Oatcake,0.90,true,2026-01-01,0.02\n")
     assert same(variables={"is_later": True, "tax_rate": 0.2}) == everything
     assert "phone" in lochan.column_types("main_marts.by_channel")
-    assert same("--full-refresh", "--select", "path:models/increments")["tables"] == 7
+    assert same("--full-refresh", "--select", "path:models/increments")["tables"] == 8
 
 
 def random_statement(draw):

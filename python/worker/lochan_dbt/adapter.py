@@ -15,7 +15,7 @@ from dbt.adapters.duckdb.utils import SourceConfig
 from dbt.adapters.factory import load_plugin
 from packaging.version import Version
 
-from lochan_dbt.lake import DATABASE, LAKE, quoted, table_of
+from lochan_dbt.lake import DATABASE, LAKE, quoted, table_of, with_casts
 from lochan_dbt.watch import WATCH
 
 
@@ -61,7 +61,7 @@ class ModelResult:
 
     def register(self, name: str, frame: Any) -> None:
         LAKE.local.register(name, frame)
-        LAKE.give(f"FROM {quoted(name)}", name)
+        LAKE.give(f"FROM {quoted(name)}", f"TEMP TABLE {quoted(name)}")
 
     def execute(self, sql: str) -> None:
         LAKE.execute(sql)
@@ -140,9 +140,9 @@ class LakeAdapter(DuckDBAdapter):  # type: ignore[misc]
             if not namespace.startswith(quoted(DATABASE)):
                 local.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {namespace.partition('.')[0]}")
             local.register(f"__input{number}", LAKE.fetch(table))
-            local.execute(
-                f"CREATE SCHEMA IF NOT EXISTS {namespace}; CREATE OR REPLACE VIEW {table} AS FROM __input{number}"
-            )
+            types = {name: kind for name, kind, *_ in LAKE.execute(f"DESCRIBE {table}").fetchall()}
+            rows = with_casts(f"__input{number}", types)
+            local.execute(f"CREATE SCHEMA IF NOT EXISTS {namespace}; CREATE OR REPLACE VIEW {table} AS {rows}")
         module: dict[str, Any] = {"__name__": parsed_model["alias"]}
         exec(compile(compiled_code.lstrip(), parsed_model["original_file_path"], "exec"), module)
         frame = module["model"](module["dbtObj"](lambda table: local.sql(f"FROM {table}")), local)

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from dbt_common.exceptions import DbtBaseException
@@ -16,8 +17,8 @@ from lochan_dbt.labels import labels_of, named_selections
 from lochan_dbt.lake import table_of
 from lochan_dbt.parsing import Project, is_only_rows
 from lochan_dbt.problems import problem_of
-from lochan_dbt.rendering import Renderer, path_of, place_of, query_of
-from lochan_dbt.watch import WATCH, NeedsTask
+from lochan_dbt.rendering import Renderer, line_with, path_of, place_of, query_of
+from lochan_dbt.watch import WATCH, NeedsTask, has_clock_in_config
 
 BUILT = ("model", "seed", "snapshot")
 SHARED_NODES_MIN, PROCESSES_MAX = 100, 4
@@ -56,6 +57,10 @@ def table_of_node(node: Any) -> str:
     return table_of(node.database, node.schema, node.identifier)
 
 
+def is_ephemeral(node: Any) -> bool:
+    return getattr(node, "is_ephemeral", False)
+
+
 class Declarations:
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -71,9 +76,10 @@ class Declarations:
         self.add_all(nodes)
         for function in self.manifest.functions.values():
             self.refuse(function, function.name, "A function", "Use a macro.")
-        if self.project.flags.WARN_ERROR:
-            message = "The flag warn_error is not supported. Give the tests `severity: error`."
-            self.found["problems"].append({"path": "dbt_project.yml", "message": message})
+        flags = self.project.flags
+        if flags.WARN_ERROR or flags.WARN_ERROR_OPTIONS.includes("LogTestResult"):
+            message = "Making the warnings of tests errors is not supported. Give the tests `severity: error`."
+            self.found["problems"].append(line_with("warn_error", [Path("dbt_project.yml")]) | {"message": message})
         self.add_graph()
         self.found["warnings"] += self.project.warnings
         return self.found
@@ -135,15 +141,15 @@ class Declarations:
     def parents_of(self, node: Any) -> list[Any]:
         """Ephemeral models are among them, followed by their own."""
         parents: dict[str, Any] = {}
-        unseen = list(getattr(node.depends_on, "nodes", []))
+        unseen = list(dict.fromkeys(getattr(node.depends_on, "nodes", [])))
         for name in unseen:
             parent = self.manifest.nodes.get(name) or self.manifest.sources.get(name)
-            if parent and parents.setdefault(name, parent) is parent and getattr(parent, "is_ephemeral", False):
+            if parent and parents.setdefault(name, parent) is parent and is_ephemeral(parent):
                 unseen += [each for each in parent.depends_on.nodes if each not in unseen]
         return list(parents.values())
 
     def tables_above(self, node: Any) -> list[str]:
-        stored = (each for each in self.parents_of(node) if not getattr(each, "is_ephemeral", False))
+        stored = (each for each in self.parents_of(node) if not is_ephemeral(each))
         return list(dict.fromkeys(map(table_of_node, stored)))
 
     @cached_property
@@ -159,10 +165,7 @@ class Declarations:
         )
 
     def task_node(self, node: Any, *more: object) -> Message:
-        parents = [
-            (table_of_node(each), getattr(each, "is_ephemeral", False) and each.raw_code)
-            for each in self.parents_of(node)
-        ]
+        parents = [(table_of_node(each), is_ephemeral(each) and each.raw_code) for each in self.parents_of(node)]
         own = self.project.checksums.get(path_of(self.project, node))
         return {"id": node.unique_id, "fingerprint": digest_of(self.shared_digest, own, parents, *more)}
 
@@ -176,6 +179,13 @@ class Declarations:
             or (kind == "seed" and not is_built_in)
         ):
             return self.refuse(node, kind, f"The materialization {kind}", "Use table, view, incremental or ephemeral.")
+        if getattr(node, "language", "") == "sql" and has_clock_in_config(node.raw_code):
+            self.refuse(
+                node,
+                "config",
+                "A config() that reads the clock or the run",
+                "Put that in the model's SQL, or in a hook within quotes.",
+            )
         asset = {
             "name": table_of_node(node),
             "path": path_of(self.project, node),
@@ -185,6 +195,7 @@ class Declarations:
             "tags": node.tags,
             "columns": {name: column.description for name, column in node.columns.items() if column.description},
             "parents": self.tables_above(node),
+            "gates": [table_of_node(each) for each in self.parents_of(node) if is_ephemeral(each)],
             "watermark": config.event_time if config.get("incremental_strategy") == "microbatch" else "",
         }
         is_one_query = self.renderer.is_one_query(node)
@@ -277,7 +288,9 @@ class Declarations:
                 f"The rows that {test.name} finds are kept for `lochan check rows`, and not in a table.",
             )
         attached = self.manifest.nodes.get(getattr(test, "attached_node", None))
-        first = [table_of_node(attached)] if attached and not attached.is_ephemeral else []
+        named = self.parents_of(test)[: len(set(test.depends_on.nodes))]
+        stored = (each for each in (attached, *named) if each and not is_ephemeral(each))
+        first = list(dict.fromkeys(map(table_of_node, stored)))
         check = self.rendered(test, lambda: self.renderer.check_of(test)) or {"dbt": self.task_node(test)}
         self.found["checks"].append(
             check
@@ -286,6 +299,7 @@ class Declarations:
                 "path": path_of(self.project, test),
                 "description": test.description,
                 "on_failure": "warn" if test.config.severity.lower() == "warn" else "block",
+                "gate": table_of_node(named[0]) if len(named) == 1 and not first else "",
                 "tables": first + [table for table in self.tables_above(test) if table not in first],
             }
         )
@@ -300,6 +314,7 @@ class Declarations:
             | {
                 "name": test.versioned_name if test.version else test.name,
                 "description": test.description,
+                "gate": "" if own else table_of_node(model),
                 "tables": own + self.tables_above(model),
                 "dbt": node,
             }
@@ -319,11 +334,11 @@ class Declarations:
         places = {name: place for place, name in enumerate(nodes)}
         selections = named_selections(self.project)
         for name, node in nodes.items():
-            is_stored = node.resource_type == "source" or (node.resource_type in BUILT and not node.is_ephemeral)
+            has_name = node.resource_type in (*BUILT, "source")
             named = [f"selector:{selector}" for selector, chosen in selections.items() if name in (chosen or ())]
             self.found["graph"].append(
                 {
-                    "table": table_of_node(node) if is_stored else "",
+                    "table": table_of_node(node) if has_name else "",
                     "labels": labels_of(self.project, node) + named,
                     "parents": [places[parent] for parent in node.depends_on_nodes if parent in places],
                 }

@@ -30,6 +30,11 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def with_casts(source: str, types: dict[str, str]) -> str:
+    casts = ", ".join(f"CAST({quoted(name)} AS {kind}) AS {quoted(name)}" for name, kind in types.items())
+    return f"SELECT * REPLACE ({casts}) FROM {source}" if casts else f"FROM {source}"
+
+
 def table_of(database: str | None, schema: str | None, name: str) -> str:
     """Another database is a namespace above the schema."""
     above = [database] if database and database.lower() != DATABASE else []
@@ -112,20 +117,17 @@ class Lake:
         finally:
             self.is_local = False
 
-    def give(self, query: str, name: str) -> None:
-        """Makes the rows of a local query a temporary table of the task."""
+    def give(self, query: str, table: str) -> None:
+        """Makes a table of the task from a local query. `table` is what follows CREATE."""
         columns = self.local.execute(f"DESCRIBE {query}").fetchall()
-        # DuckDB's Parquet would hold these as floats.
-        wide = [
-            f"{quoted(column)}::DECIMAL(38,0) AS {quoted(column)}"
-            for column, kind, *_ in columns
-            if kind in ("HUGEINT", "UHUGEINT")
-        ]
-        file = self.folder / "given.parquet"
-        replaced = f"REPLACE ({', '.join(wide)})" if wide else ""
-        self.local.sql(f"SELECT * {replaced} FROM ({query})").write_parquet(str(file))
-        self.ask({"ask": "take", "table": table_of(None, None, name)}, file)
+        # DuckDB's Parquet would hold the widest integers as floats.
+        as_text = [column for column, kind, *_ in columns if "HUGEINT" in kind]
+        file, raw = self.folder / "given.parquet", quoted("__dbt_raw")
+        self.local.sql(with_casts(f"({query})", dict.fromkeys(as_text, "VARCHAR"))).write_parquet(str(file))
+        self.ask({"ask": "take", "table": table_of(None, None, "__dbt_raw")}, file)
         file.unlink()
+        typed = with_casts(raw, {column: kind for column, kind, *_ in columns if kind != '"NULL"'})
+        self.execute(f"CREATE {table} AS {typed}; DROP TABLE {raw}")
 
     def fetch(self, table: str) -> Any:
         """All rows of a table, as one of PyArrow's that lies in a file."""
@@ -139,7 +141,12 @@ class Lake:
 
 
 def moment_of(text: str) -> datetime.datetime:
-    moment = datetime.datetime.fromisoformat(text)
+    try:
+        moment = datetime.datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(
+            f"A model with batches is restated by times, and {text!r} is none. Write 2026-01-31."
+        ) from None
     return moment.astimezone(datetime.UTC) if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
 
 

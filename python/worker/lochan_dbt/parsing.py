@@ -23,7 +23,9 @@ from dbt.flags import set_flags
 from dbt.mp_context import get_mp_context
 from dbt.parser.manifest import ManifestLoader, _check_manifest
 from dbt.parser.read_files import FileDiff, InputFile
-from dbt_common.context import set_invocation_context
+from dbt_common.context import get_invocation_context, set_invocation_context
+from dbt_common.events.event_manager_client import get_event_manager
+from dbt_common.exceptions import CompilationError
 
 from lochan_dbt import watch
 from lochan_dbt.channel import Message
@@ -31,7 +33,22 @@ from lochan_dbt.lake import DATABASE
 from lochan_dbt.packages import load_packages
 
 DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz")
+WITHHELD = "(withheld)"  # As in src/project/dbt_files.h.
 GIVEN = ".lochan/given.json"
+
+
+class Variables(dict[str, str]):
+    """The client names, without their values, those of its shell that it could not tell were wanted."""
+
+    def __getitem__(self, name: str) -> str:
+        if super().__getitem__(name) == WITHHELD:
+            raise CompilationError(f"Your shell sets {name}, but it was not sent. Give it with --env-var {name}=VALUE.")
+        return super().__getitem__(name)
+
+
+def use_variables(given: Message) -> None:
+    set_invocation_context({})
+    get_invocation_context()._env = Variables(given["env_vars"])
 
 
 @dataclass
@@ -53,8 +70,9 @@ class Project:
         return get_adapter(self.config)
 
     def connect(self) -> None:
-        set_invocation_context(self.given["env_vars"])
+        use_variables(self.given)
         set_flags(self.flags)
+        get_event_manager().warn_error_options = self.flags.WARN_ERROR_OPTIONS
         reset_adapters()
         register_adapter(self.config, get_mp_context())
         self.adapter.set_macro_context_generator(generate_runtime_macro_context)
@@ -87,7 +105,7 @@ class Loader(ManifestLoader):  # type: ignore[misc]
 
 def configured(checksums: dict[str, str]) -> Project:
     given = json.loads(Path(GIVEN).read_text())
-    set_invocation_context(given["env_vars"])
+    use_variables(given)
     variables = {name: load_yaml_text(f"value: {text}")["value"] for name, text in given["vars"].items()}
     flags = Flags.from_dict(
         Command.BUILD, {"project_dir": ".", "profiles_dir": ".", "send_anonymous_usage_stats": False}

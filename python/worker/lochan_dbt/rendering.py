@@ -115,19 +115,22 @@ def path_of(project: Project, node: Any) -> str:
     return str(folder_of(project, node) / node.original_file_path)
 
 
-def place_of(project: Project, node: Any, word: str) -> Message:
-    """Where a setting of the node seems to stand."""
-    pattern = re.compile(rf"\b{word.replace('_', '[-_]')}\b")
-    own = path_of(project, node)
-    paths: list[str | Path] = [own, folder_of(project, node) / "dbt_project.yml", "dbt_project.yml"]
-    if patch := getattr(node, "patch_path", None):
-        paths.insert(1, folder_of(project, node) / patch.partition("://")[2])
-    for path in (each for each in map(Path, paths) if each.suffix != ".csv" and each.exists()):
+def line_with(word: str, paths: list[Path], name: str = "") -> Message:
+    """The first that has the word, in a file of YAML from the entry of that name on."""
+    pattern = re.compile(rf"\b{word.replace('_', '[-_]')}")
+    entry = re.compile(rf"name: *['\"]?{re.escape(name)}\b")
+    for path in (each for each in paths if each.suffix != ".csv" and each.exists()):
         lines = path.read_text(errors="replace").splitlines()
-        start = next(
-            (place for place, line in enumerate(lines) if re.search(rf"name: *['\"]?{re.escape(node.name)}\b", line)), 0
-        )
+        start = next((place for place, line in enumerate(lines) if entry.search(line)), 0)
         for place in [*range(start, len(lines)), *range(start)]:
             if pattern.search(lines[place]):
                 return {"path": str(path), "line": place + 1}
-    return {"path": own, "line": 1}
+    return {"path": str(paths[0]), "line": 1}
+
+
+def place_of(project: Project, node: Any, word: str) -> Message:
+    """Where a setting of the node seems to stand."""
+    paths = [Path(path_of(project, node)), folder_of(project, node) / "dbt_project.yml", Path("dbt_project.yml")]
+    if patch := getattr(node, "patch_path", None):
+        paths.insert(1, folder_of(project, node) / patch.partition("://")[2])
+    return line_with(word, paths, node.name)

@@ -17,13 +17,10 @@ from lochan_dbt.parsing import Project
 from lochan_dbt.rendering import Renderer, query_of
 from lochan_dbt.watch import WATCH
 
-GIVEN = "__dbt_given"
 SHOWN_ROWS_MAX = 20
 BUILT_IN_STRATEGIES = (None, "append", "delete+insert", "merge", "microbatch")
 # With these a merge moves values between columns, which the model's SQL does not show.
 MOVING_SETTINGS = ("merge_update_set_expressions", "merge_clauses")
-# A contract holds for the types as they are stored, since those are what a model's parents have.
-STORED_TYPES = {"TINYINT": "INTEGER", "SMALLINT": "INTEGER", "HUGEINT": "DECIMAL(38,0)", "JSON": "VARCHAR"}
 
 
 def nothing(*arguments: Any, **named: Any) -> str:
@@ -68,28 +65,21 @@ class Task:
 
     def context(self, node: Any) -> Message:
         context = self.renderer.context(node)
-        run_hooks, columns_of = context["run_hooks"], context["get_column_schema_from_query"]
+        run_hooks = context["run_hooks"]
 
         def watched_hooks(*arguments: Any, **named: Any) -> Any:
             with WATCH.running(is_users=True):
                 return run_hooks(*arguments, **named)
 
-        def stored_columns_of(*arguments: Any) -> Any:
-            return [
-                self.adapter.Column(each.column, STORED_TYPES.get(each.dtype, each.dtype))
-                for each in columns_of(*arguments)
-            ]
-
         # A lake has no indexes, and the descriptions are the asset's own.
         context |= dict.fromkeys(
             ("create_indexes", "drop_indexes_on_relation", "persist_docs", "create_schema"), nothing
         )
-        context |= {"run_hooks": watched_hooks, "get_column_schema_from_query": stored_columns_of}
+        context["run_hooks"] = watched_hooks
         return context
 
     def store(self, query: str, relation: Any) -> None:
-        LAKE.give(query, GIVEN)
-        LAKE.execute(f"CREATE OR REPLACE TABLE {relation} AS FROM {GIVEN}; DROP TABLE {GIVEN}")
+        LAKE.give(query, f"OR REPLACE TABLE {relation}")
 
     def seed(self, node: Any) -> None:
         """dbt-duckdb's own macros load the file into a private DuckDB, so the types and values are theirs."""

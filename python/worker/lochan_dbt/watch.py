@@ -14,6 +14,7 @@ import jinja2.runtime
 import jinja2.sandbox
 from dbt_common.clients.jinja import MacroFuzzEnvironment
 from dbt_common.exceptions import CompilationError
+from jinja2 import nodes
 
 RUN_NAMES = {"run_started_at", "invocation_id", "invocation_args_dict", "thread_id"}
 
@@ -81,6 +82,27 @@ def watched_call(environment: Any, context: Any, function: Any, /, *arguments: A
     if reads_clock(function):
         WATCH.note_variation()
     return jinja2.sandbox.SandboxedEnvironment.call(environment, context, function, *arguments, **named)
+
+
+def has_clock_in_config(template: str) -> bool:
+    """dbt works a config out while it parses, so the value would stay the same for all runs of a version."""
+    words = {*RUN_NAMES, "now", "utcnow", "today"}
+    if "config" not in template or not any(word in template for word in words):
+        return False
+    tree, varying = (
+        MacroFuzzEnvironment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"]).parse(template),
+        set(RUN_NAMES),
+    )
+
+    def varies(part: Any) -> bool:
+        names = {each.name for each in part.find_all(nodes.Name)}
+        attributes = {each.attr for each in part.find_all(nodes.Getattr)}
+        return bool(names & varying or ("modules" in names and attributes & words))
+
+    for assignment in tree.find_all(nodes.Assign):
+        if varies(assignment):
+            varying.add(getattr(assignment.target, "name", ""))
+    return any(varies(call) for call in tree.find_all(nodes.Call) if getattr(call.node, "name", "") == "config")
 
 
 def install() -> None:

@@ -160,6 +160,9 @@ work::Relation read_access(Lake& lake, Transaction& transaction, const Actor& ac
       break;
     case model::TableKind::view:
       check_view(transaction, actor, table);
+      for (const model::ViewSource& source : table.provenance.view_sources) {
+        if (source.gave_values) relation.value_reads.push_back(source.name);
+      }
       break;
     case model::TableKind::external:
       relation.external_files = table.external_files;

@@ -23,4 +23,7 @@ dd::LogicalType portable_type(const dd::LogicalType& type);
 dd::Value value_of(const iceberg::Type& type, const iceberg::Literal& literal);
 iceberg::Literal literal_of(const dd::Value& value);
 
+// For the doc of a column. Empty if it needs none. See engine/exact_types.h.
+std::string note_of_type(const dd::LogicalType& exact, const iceberg::Type& stored);
+
 }  // namespace lochan::engine

@@ -3,8 +3,10 @@
 #include <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp>
 #include <duckdb/catalog/catalog_entry/view_catalog_entry.hpp>
 #include <duckdb/main/attached_database.hpp>
+#include <duckdb/parser/expression/list.hpp>
 #include <duckdb/parser/parsed_data/create_schema_info.hpp>
 #include <duckdb/parser/parsed_data/create_view_info.hpp>
+#include <duckdb/parser/tableref/basetableref.hpp>
 #include <duckdb/storage/database_size.hpp>
 #include <duckdb/transaction/transaction.hpp>
 #include <duckdb/transaction/transaction_manager.hpp>
@@ -12,17 +14,21 @@
 #include <duckdb/planner/tableref/bound_at_clause.hpp>
 #include "base/text.h"
 #include "engine/duck/state.h"
+#include "engine/exact_types.h"
 #include "engine/policy/guarded_scan.h"
 #include "engine/scan/table_scan.h"
 #include "engine/scan/table_shape.h"
 #include "engine/scan/time_travel.h"
 #include "engine/sql/parse_tree.h"
 #include "engine/sql/variation.h"
+#include "engine/write/write_statement.h"
 
 namespace lochan::engine {
 namespace {
 
 using Entry = dd::optional_ptr<dd::CatalogEntry>;
+
+constexpr char stored_mark = '\0';  // After a table's name, it passes that view by. No statement may hold it.
 
 std::unique_ptr<dd::CatalogEntry> make_any_table(dd::SchemaCatalogEntry& schema, Relation table) {
   return table.policy.rules.empty() ? make_table(schema, std::move(table))
@@ -43,11 +49,14 @@ class LakeSchema final : public dd::SchemaCatalogEntry {
 
   Entry LookupEntry(dd::CatalogTransaction transaction, const dd::EntryLookupInfo& lookup) override {
     if (!is_relation(lookup.GetCatalogType())) return nullptr;
-    const auto found = readable.find(to_lower(lookup.GetEntryName()));
+    std::string key = to_lower(lookup.GetEntryName());
+    const bool wants_stored = key.ends_with(stored_mark);
+    if (wants_stored) key.pop_back();
+    const auto found = readable.find(key);
     if (found == readable.end()) return nullptr;
     if (variations.contains(found->first))
       session_of(transaction.GetContext()).note_variation(variations.at(found->first));
-    if (!lookup.GetAtClause()) return found->second.get();
+    if (!lookup.GetAtClause()) return !wants_stored && exact.contains(key) ? exact.at(key).get() : found->second.get();
     session_of(transaction.GetContext()).note_variation("AT (…)");
     return travel(transaction.GetContext(), relations.at(found->first), *lookup.GetAtClause());
   }
@@ -69,6 +78,7 @@ class LakeSchema final : public dd::SchemaCatalogEntry {
 
   Entries readable;
   Entries listed;
+  Entries exact;                                  // Views that stand before readable tables, and cast their columns.
   std::map<std::string, Relation> relations;      // Of the readable entries.
   std::map<std::string, std::string> variations;  // Of the readable entries that may vary by themselves.
   // A query's plan may outlive the entry's place in `readable`.
@@ -188,6 +198,38 @@ std::unique_ptr<dd::CatalogEntry> make_view(dd::ClientContext& context, LakeSche
   return std::make_unique<dd::ViewCatalogEntry>(schema.catalog, schema, info);
 }
 
+// Any engine may have written the note, so only a type is taken from it. A masked value need not fit that type.
+Parsed as_exact_type(Parsed column, const iceberg::Field& field, bool may_be_masked) {
+  constexpr std::string_view collated = "VARCHAR COLLATE ";
+  const std::string type = exact_type_of(field);
+  if (type.starts_with(collated))
+    return dd::make_uniq<dd::CollateExpression>(type.substr(collated.size()), std::move(column));
+  Parsed cast = parse_expression(std::format("{}(0 AS {})", may_be_masked ? "TRY_CAST" : "CAST", type));
+  if (cast->GetExpressionClass() != dd::ExpressionClass::CAST)
+    throw Error(ErrorKind::corrupt, std::format("The doc of the column {} names no type.", excerpt(field.name)));
+  cast->Cast<dd::CastExpression>().ChildMutable() = std::move(column);
+  return cast;
+}
+
+// Null if the table's types are exact as they are.
+std::unique_ptr<dd::CatalogEntry> make_exact_view(LakeSchema& schema, const Relation& table) {
+  const auto has_note = [](const iceberg::Field& field) { return !exact_type_of(field).empty(); };
+  if (!table.has_exact_types || std::ranges::none_of(table.fields, has_note)) return nullptr;
+  auto select = dd::make_uniq<dd::SelectNode>();
+  for (const iceberg::Field& field : table.fields) {
+    Parsed column = dd::make_uniq<dd::ColumnRefExpression>(dd::Identifier(field.name));
+    if (has_note(field)) column = as_exact_type(std::move(column), field, !table.policy.rules.empty());
+    column->SetAlias(dd::Identifier(field.name));
+    select->select_list.push_back(std::move(column));
+  }
+  auto stored = dd::make_uniq<dd::BaseTableRef>();
+  stored->SetQualifiedName({}, schema.name, dd::Identifier(table.name.name + stored_mark));
+  select->from_table = std::move(stored);
+  dd::CreateViewInfo info(schema, dd::Identifier(table.name.name));
+  info.query = statement_of(std::move(select));
+  return std::make_unique<dd::ViewCatalogEntry>(schema.catalog, schema, info);
+}
+
 }  // namespace
 
 dd::shared_ptr<dd::StorageExtension> lake_storage(EngineState& engine) {
@@ -237,6 +279,9 @@ void Namespaces::add(Relation relation, bool is_listed) {
   auto& entry = (is_listed ? schema.listed : schema.readable)[to_lower(relation.name.name)];
   if (entry) schema.replaced.push_back(std::move(entry));
   if (!is_listed) {
+    if (auto earlier = schema.exact.extract(to_lower(relation.name.name)))
+      schema.replaced.push_back(std::move(earlier.mapped()));
+    if (auto view = make_exact_view(schema, relation)) schema.exact[to_lower(relation.name.name)] = std::move(view);
     schema.relations[to_lower(relation.name.name)] = relation;
     schema.variations[to_lower(relation.name.name)] =
         relation.files && !relation.is_draft ? "the external table " + relation.name.dotted() : "";
@@ -250,6 +295,7 @@ void Namespaces::add_shape(const Relation& relation) {
   schema.relations[to_lower(relation.name.name)] = {
       .name = relation.name, .fields = relation.fields, .metadata = relation.metadata};
   schema.readable[to_lower(relation.name.name)] = make_shape(context_, schema, relation);
+  if (auto view = make_exact_view(schema, relation)) schema.exact[to_lower(relation.name.name)] = std::move(view);
 }
 
 dd::TableCatalogEntry& Namespaces::add_unnamed(Relation table) {

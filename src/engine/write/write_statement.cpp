@@ -284,7 +284,9 @@ std::optional<std::size_t> place_of_bare_target(std::string_view sql, const Writ
 iceberg::Field declared_field(SessionState& session, const std::string& name, const dd::LogicalType& unbound) {
   dd::LogicalType type;
   session.in_transaction([&] { type = dd::TransformStringToLogicalType(unbound.ToString(), session.context()); });
-  return iceberg_fields({name}, {type}).front();
+  iceberg::Field field = iceberg_fields({name}, {type}).front();
+  field.doc = note_of_type(type, field.type);
+  return field;
 }
 
 iceberg::Field declared_field(SessionState& session, const dd::ColumnDefinition& column) {
@@ -398,18 +400,31 @@ QualifiedStatement analyze_with_default_namespace(std::string_view sql) {
   return qualified;
 }
 
-std::vector<iceberg::Field> Session::declared_columns(std::string_view create_table) {
+std::vector<iceberg::Field> Session::declared_columns(std::string_view create_table, bool notes_exact_types) {
   return state_->guard([&] {
     const auto statement = parse_one(create_table);
     const auto& info = statement->Cast<dd::CreateStatement>().info->Cast<dd::CreateTableInfo>();
     std::vector<iceberg::Field> fields;
     for (const dd::ColumnDefinition& column : info.columns.Logical()) fields.push_back(declared_field(*state_, column));
+    for (iceberg::Field& field : fields) field.doc = notes_exact_types ? field.doc : "";
     for (const auto& constraint : info.constraints) {
       refuse_if(constraint->type != dd::ConstraintType::NOT_NULL, "A constraint other than NOT NULL",
                 "Declare keys and checks in a project's asset.");
       fields.at(constraint->Cast<dd::NotNullConstraint>().index.index).required = true;
     }
     return fields;
+  });
+}
+
+iceberg::Field Session::altered_column(std::string_view alter_table) {
+  return state_->guard([&] {
+    const auto statement = parse_one(alter_table);
+    const auto& info = statement->Cast<dd::AlterStatement>().info->Cast<dd::AlterTableInfo>();
+    if (info.alter_table_type == AlterTableType::ADD_COLUMN)
+      return declared_field(*state_, info.Cast<dd::AddColumnInfo>().new_column);
+    const auto* changed = dynamic_cast<const dd::ChangeColumnTypeInfo*>(&info);
+    if (changed == nullptr || changed->column_path.size() > 1) return iceberg::Field();
+    return declared_field(*state_, spelled(changed->column_path.front()), changed->target_type);
   });
 }
 

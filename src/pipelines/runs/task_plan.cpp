@@ -86,6 +86,7 @@ std::vector<TaskId> add_tasks(Transaction& transaction, const Settings& settings
     if (auto& target = task.spec.context.target; target && manifest.is_dbt() && !planned.asset->is_copied())
       target->displacing_kind =
           planned.asset->materialize == project::Materialize::view ? model::TableKind::view : model::TableKind::table;
+    task.spec.is_of_dbt = manifest.is_dbt();
     task.spec.keeps_columns = !manifest.version.empty();
     if (const auto* source = source_of_task(planned)) task.spec.tasks_of_source = tasks_by_secret[source->secret];
     std::vector<TaskId> upstream;

@@ -37,7 +37,8 @@ work::BuildTask order_of_task(model::TaskRecord task) {
           .restate_from = std::move(spec.restate_from),
           .restate_to = std::move(spec.restate_to),
           .keeps_columns = spec.keeps_columns,
-          .tasks_of_source = task.attempt == 0 ? spec.tasks_of_source.value_or(1) : 1};
+          .tasks_of_source = task.attempt == 0 ? spec.tasks_of_source.value_or(1) : 1,
+          .is_of_dbt = spec.is_of_dbt};
 }
 
 // Doubles with each attempt, give or take a fifth. A lost worker is no fault of the task, so that retry does not wait.

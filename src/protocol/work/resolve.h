@@ -61,9 +61,10 @@ struct Relation : ListedRelation {
   bool has_history = false;  // It can be read at an earlier time.
   std::optional<LocatedArtifact> artifact;
   std::optional<model::ExternalFiles> external_files;
+  Texts value_reads;  // Those of a view's tables whose values may stand in its SQL.
   LOCHAN_FIELDS(inherited<ListedRelation>(this), omit(error), omit(policy), omit(past_policy), omit(applied),
                 omit(derivations), omit(past_derivations), content_version, omit(fresh_at), stamp, omit(snapshot),
-                omit(metadata), has_history, omit(artifact), omit(external_files));
+                omit(metadata), has_history, omit(artifact), omit(external_files), omit(value_reads));
 };
 
 struct CatalogListing {

@@ -33,10 +33,11 @@ struct BuildTask {
   // How many tasks of the run share a snapshot of the asset's source. A later attempt takes one of its own.
   std::int64_t tasks_of_source = 1;
   ProgramAccess program;
-  std::string repository;  // These two are for dbt.
+  bool is_of_dbt = false;
+  std::string repository;  // These two are set if dbt must render something.
   Time run_started_at;
   LOCHAN_FIELDS(run_id, table, asset, checks, full_refresh, restate_from, keeps_columns, tasks_of_source, omit(program),
-                restate_to, repository, run_started_at);
+                restate_to, is_of_dbt, repository, run_started_at);
 };
 
 // The attempt came to its end, although a check may have failed. What it publishes is the report's change.

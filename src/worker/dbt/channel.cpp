@@ -51,8 +51,8 @@ void Channel::send(std::string_view bytes) {
 void Channel::send_file(const std::filesystem::path& path) {
   const File file(path, O_RDONLY);
   std::string piece(piece_bytes, '\0');
-  for (std::uint64_t offset = 0; const std::size_t count = file.read_at(offset, piece); offset += count)
-    send(std::string_view(piece).substr(0, count));
+  for (std::uint64_t offset = 0; offset < file.size(); offset += piece_bytes)
+    send(std::string_view(piece).substr(0, file.read_at(offset, piece)));
 }
 
 void Channel::receive_more() {

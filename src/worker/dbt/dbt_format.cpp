@@ -62,7 +62,7 @@ class DbtFormat final : public ProjectFormat {
   std::vector<project::UnitTestResult> test(const SourceFiles& files, project::LoadedProject& project,
                                             const model::ProjectLineage&, const TestChoice& is_chosen) override {
     std::vector<project::UnitTestResult> results;
-    Inputs inputs(job_, {});
+    Inputs inputs(job_, {.is_for_dbt = true});
     Renderer renderer(job_, inputs, order_.repository, files);
     for (const project::Check& check : project.manifest.checks) {
       if (!check.dbt || !check.dbt->is_unit_test || !is_chosen(check.table)) continue;

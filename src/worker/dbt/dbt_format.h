@@ -1,5 +1,6 @@
 #pragma once
 
+#include "worker/runtime/job.h"
 #include "worker/tasks/project_format.h"
 
 namespace lochan::worker::dbt {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "engine/data_files.h"
+#include "engine/exact_types.h"
 #include "engine/results.h"
 #include "worker/programs/programs.h"
 
@@ -185,6 +186,7 @@ TableWrite& Workspace::emptied(const TableName& name) {
         job_, is_own(name) ? Target(name, inputs_.target()) : Target::scratch(name, job_.temporary_folder()),
         iceberg::WriteKind::replace);
   }
+  entry.table->keep_exact_types();
   return *entry.table;
 }
 
@@ -213,7 +215,7 @@ void Workspace::create(const ScriptStatement& statement, const engine::WriteFact
     table.set_layout(facts.layout);
     table.write(*rows, Evolution::full, {});
   } else {
-    emptied(name).follow(job_.session().declared_columns(statement.sql), Evolution::full, {});
+    emptied(name).follow(job_.session().declared_columns(statement.sql, true), Evolution::full, {});
   }
   entries_.at(name.key()).is_temporary = facts.is_temporary;
   show(name);
@@ -230,6 +232,7 @@ void Workspace::change(const std::string& sql, const engine::WriteFacts& facts) 
   if (!entry.view_sql.empty() || entry.is_former || facts.verb == comment)
     throw Error(ErrorKind::invalid, std::format("{} cannot be changed in this way.", name.dotted()));
   TableWrite& table = *entry.table;
+  table.keep_exact_types();
   if (facts.verb == insert) {
     table.write_rows(*job_.session().query_for_write(sql, table.reshaped().schema()));
   } else if (facts.verb == alter_column) {
@@ -237,6 +240,9 @@ void Workspace::change(const std::string& sql, const engine::WriteFacts& facts) 
   } else if (facts.verb == alter_layout) {
     table.set_layout(facts.layout);
   } else {
+    engine::Relation stored = table.draft();
+    stored.has_exact_types = false;
+    inputs_.stage_draft(std::move(stored));
     table.write_changes(*job_.session().query_for_write(sql, table.reshaped().schema()));
   }
   show(name);
@@ -246,18 +252,22 @@ void Workspace::change(const std::string& sql, const engine::WriteFacts& facts) 
 void Workspace::alter(const std::string& sql, const TableName& name, TableWrite& table) {
   const iceberg::Alteration alteration = job_.session().alteration(sql);
   const iceberg::TableMetadata shape = table.reshaped();
-  const iceberg::Field* column = shape.schema().find(alteration.path.front());
-  if (alteration.kind != iceberg::Alteration::Kind::widen || column == nullptr || alteration.path.size() > 1 ||
-      iceberg::widens(column->type, alteration.type)) {
-    if (auto schema = iceberg::alter_schema(shape.schema(), shape.last_column_id, alteration); schema.changed)
-      table.set_schema(std::move(schema));
+  const iceberg::Field wanted = job_.session().altered_column(sql);
+  const iceberg::Field* column = shape.schema().find(wanted.name);
+  if (alteration.kind != iceberg::Alteration::Kind::widen || column == nullptr ||
+      iceberg::widens(column->type, wanted.type)) {
+    iceberg::EvolvedSchema schema = iceberg::alter_schema(shape.schema(), shape.last_column_id, alteration);
+    if (!schema.changed) return;
+    for (iceberg::Field& each : schema.schema.fields)
+      each.doc = to_lower(each.name) == to_lower(wanted.name) ? wanted.doc : each.doc;
+    table.set_schema(std::move(schema));
     return;
   }
   origins_.note_other_code();
   show(name);
-  fill(name,
-       *job_.session().query(std::format("SELECT * REPLACE (CAST({0} AS {1}) AS {0}) FROM {2}",
-                                         sql_identifier(column->name), engine::sql_type(alteration.type), name.sql())));
+  const std::string type = wanted.doc.empty() ? engine::sql_type(wanted.type) : engine::exact_type_of(wanted);
+  fill(name, *job_.session().query(std::format("SELECT * REPLACE (CAST({0} AS {1}) AS {0}) FROM {2}",
+                                               sql_identifier(column->name), type, name.sql())));
 }
 
 void Workspace::rename(const TableName& from, const TableName& to) {

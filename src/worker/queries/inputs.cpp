@@ -4,6 +4,7 @@
 
 #include "base/invariant.h"
 #include "base/text.h"
+#include "engine/exact_types.h"
 #include "iceberg/archive.h"
 #include "protocol/failures.h"
 #include "worker/queries/external_files.h"
@@ -54,7 +55,7 @@ engine::Relation relation_of(const work::Relation& resolved) {
 
 }  // namespace
 
-Inputs::Inputs(Job& job, const Request& request) : job_(job) {
+Inputs::Inputs(Job& job, const Request& request) : job_(job), is_for_dbt_(request.is_for_dbt) {
   if (request.tables.empty() && !request.lists_catalog && !request.has_target) return;
   resolution_ = job.resolve({.tables = request.tables,
                              .view = request.view,
@@ -123,7 +124,7 @@ void Inputs::open_one(const std::string& key, const work::Relation& resolved) {
     source.snapshot_id = resolved.artifact->version.version;
     provided_.insert(key);
   } else {
-    engine::Relation table = relation_of(resolved);
+    engine::Relation table = shape(key);
     if (resolved.external_files) attach_external_files(job_, *resolved.external_files, table);
     if (resolved.has_history) {
       table.load_history = [job = &job_, view = resolution_.view, key, id = resolved.id] {
@@ -144,7 +145,7 @@ void Inputs::open_one(const std::string& key, const work::Relation& resolved) {
 void Inputs::open_empty(const std::string& table) {
   if (provided_.contains(to_lower(table))) return;
   const work::Relation& resolved = relation(table);
-  engine::Relation empty = relation_of(resolved);
+  engine::Relation empty = shape(table);
   empty.snapshot.reset();
   empty.policy = {};  // It is the deployer's, and says nothing of whoever runs the query.
   if (resolved.external_files) {
@@ -155,7 +156,21 @@ void Inputs::open_empty(const std::string& table) {
   for (const std::string& beneath : resolved.view_reads) open_empty(beneath);
 }
 
-engine::Relation Inputs::shape(const std::string& table) const { return relation_of(relation(table)); }
+bool Inputs::has_exact_types(const work::Relation& table) const {
+  if (is_for_dbt_) return true;
+  if (resolution_.target && resolution_.target->id == table.id) return false;
+  return std::ranges::any_of(resolution_.relations | std::views::values, [&](const work::Relation& view) {
+    return view.view_sql.starts_with(dbt_view_mark) &&
+           std::ranges::contains(with_those_beneath(view.view_reads), &table);
+  });
+}
+
+engine::Relation Inputs::shape(const std::string& table) const {
+  engine::Relation shape = relation_of(relation(table));
+  const auto has_note = [](const iceberg::Field& field) { return !engine::exact_type_of(field).empty(); };
+  shape.has_exact_types = std::ranges::any_of(shape.fields, has_note) && has_exact_types(relation(table));
+  return shape;
+}
 
 bool Inputs::has_policy(std::span<const std::string> tables) const {
   const auto is_under_policy = [&](const std::string& table) { return under_policy_.contains(to_lower(table)); };
@@ -178,6 +193,7 @@ std::vector<const work::Relation*> Inputs::with_those_beneath(std::span<const st
 }
 
 void Inputs::stage(engine::Relation relation, bool has_only_new_rows) {
+  relation.has_exact_types = is_for_dbt_;
   relation.policy = resolution_.target.and_then(&work::ResolvedTarget::policy).value_or(model::ReaderPolicy());
   if (has_only_new_rows)
     std::erase_if(relation.policy.rules, [](const model::PolicyRule& rule) { return rule.is_from_rows; });

@@ -10,6 +10,8 @@
 
 namespace lochan::worker {
 
+inline constexpr std::string_view dbt_view_mark = "/* dbt */ ";  // Its SQL starts with this.
+
 // The tables that a job reads, all resolved at one version of the catalog.
 class Inputs {
  public:
@@ -18,6 +20,7 @@ class Inputs {
     bool lists_catalog = false;
     bool has_target = false;
     bool takes_artifacts = false;
+    bool is_for_dbt = false;  // Its tables are read with their exact types, as those beneath dbt's views always are.
     std::optional<model::CatalogView> view;  // Otherwise the newest.
   };
 
@@ -39,6 +42,7 @@ class Inputs {
   void stage_draft(engine::Relation relation);  // With no policy: all its rows are the job's to see.
   [[nodiscard]] std::optional<model::TableKind> staged_kind(const TableName& table) const;
 
+  [[nodiscard]] bool is_for_dbt() const { return is_for_dbt_; }
   [[nodiscard]] bool is_absent(const std::string& table) const;  // Or hidden from the job's user.
   [[nodiscard]] bool has_opened(const TableName& table) const { return provided_.contains(table.key()); }
   // Whether any of these, or anything beneath one, is seen through a policy.
@@ -59,11 +63,13 @@ class Inputs {
 
  private:
   void provide_listing(const work::CatalogListing& listing);
+  [[nodiscard]] bool has_exact_types(const work::Relation& table) const;
   void open_one(const std::string& key, const work::Relation& resolved);
   void provide(engine::Relation relation);
 
   Job& job_;
   work::Resolution resolution_;
+  bool is_for_dbt_;
   bool is_resolved_ = false;
   std::map<std::string, model::TableKind> staged_;  // By key.
   std::set<std::string> provided_, under_policy_;   // By key.

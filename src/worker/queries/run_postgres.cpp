@@ -56,8 +56,8 @@ engine::TableLookups lookups_of(Job& job, const model::PostgresClient& client) {
 void check_target_spelling(Job& job, const std::string& sql, const engine::WriteFacts& write) {
   using enum engine::WriteFacts::Verb;
   const bool drops = write.verb == drop_table || write.verb == drop_view;
-  if (write.target.name.empty() || !(drops || write.is_conditional || write.may_replace || write.verb == alter_column))
-    return;
+  const bool may_mistake = drops || write.is_conditional || write.may_replace || write.verb == alter_column;
+  if (write.target.name.empty() || !may_mistake) return;
   for (const work::PresentTable& table : look_for(job, {write.target.dotted()})) {
     check_spelling(write.target.dotted(), table.name.dotted());
     if (write.verb != alter_column) continue;

@@ -37,7 +37,9 @@ bool has_query(const project::Asset& asset) { return !asset.sql.empty() && !asse
 class ProjectTracer {
  public:
   ProjectTracer(Job& job, project::LoadedProject& project)
-      : job_(job), project_(project), inputs_(job, {.tables = unknown_tables(project)}) {}
+      : job_(job),
+        project_(project),
+        inputs_(job, {.tables = unknown_tables(project), .is_for_dbt = project.manifest.is_dbt()}) {}
 
   model::ColumnLineage trace(const project::Asset& asset) {
     if (!has_query(asset)) return opaque_lineage(asset);

@@ -20,7 +20,7 @@ namespace lochan::worker {
 namespace {
 
 Inputs::Request inputs_wanted_by(const work::BuildTask& task) {
-  Inputs::Request wanted{.has_target = task.asset.has_value()};
+  Inputs::Request wanted{.has_target = task.asset.has_value(), .is_for_dbt = task.is_of_dbt};
   const auto add = [&](const std::string& sql, const Texts& reads) {
     wanted.tables.insert(wanted.tables.end(), reads.begin(), reads.end());
     wanted.lists_catalog = wanted.lists_catalog || engine::lists_catalog(sql);
@@ -161,10 +161,12 @@ class AssetBuild {
   void build_view() {
     work::TableChange change;
     build([&](const std::string& sql) { change = plan_view(job_, inputs_, task_.table, sql, engine::analyze(sql)); });
+    auto& view = std::get<work::PutView>(change.change);
+    if (task_.is_of_dbt) view.sql.insert(0, dbt_view_mark);
     for (const work::Relation* table : inputs_.with_those_beneath(rendered_.tables_of_values)) {
-      if (table->view_sql.empty())
-        std::get<work::PutView>(change.change)
-            .sources.push_back({.id = table->id, .name = table->name.dotted(), .gave_values = true});
+      if (!table->view_sql.empty()) continue;
+      view.sources.push_back({.id = table->id, .name = table->name.dotted(), .gave_values = true});
+      if (!std::ranges::contains(view.reads, table->name.key(), to_lower)) view.reads.push_back(table->name.dotted());
     }
     check();
     if (is_blocked()) {
@@ -180,6 +182,7 @@ class AssetBuild {
 
   void build_table() {
     AssetRows rows(job_, task_, asset_, inputs_, target());
+    if (task_.is_of_dbt) rows.table().keep_exact_types();
     rows.add_values(rendered_.values, rendered_.tables_of_values);
     std::vector<model::TableRead> sources;
     build([&](const std::string& sql) {

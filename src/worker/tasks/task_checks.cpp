@@ -65,7 +65,7 @@ void judge(Job& job, Inputs& inputs, const project::Check& check, model::CheckVe
   inputs.open(check.reads);
   if (!check.verdict_sql.empty()) {
     judge_by_thresholds(job, check, verdict);
-  } else if ((verdict.failing_rows = count_bad_rows(job, check)) > 0) {
+  } else if (verdict.failing_rows.emplace(count_bad_rows(job, check)) > 0) {
     verdict.outcome = check.on_failure == OnFailure::warn ? CheckOutcome::warned : CheckOutcome::failed;
   }
   job.log(std::format("Check {} {}: {}.", check.name, verdict.outcome,

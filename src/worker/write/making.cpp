@@ -53,16 +53,21 @@ model::WriteLineage lineage_for(const Inputs& inputs, const Making& making, cons
   // After two columns have swapped names, the same query fills a released one with other values.
   for (const auto& [name, column] : columns) recipe += '\n' + std::to_string(column.id) + ' ' + name;
   lineage.recipe = sha256_hex(recipe).substr(0, 32);
+  const auto add_whole = [&](const work::Relation& source) {
+    // A program may read a table at any time.
+    model::SourceLink& link = lineage.links.emplace_back(link_to(source, true));
+    for (const auto& [name, column] : columns) link.flows.push_back({column.id, model::every_field, Passage::computed});
+  };
   if (making.traced && names_its_columns(*making.traced, columns)) {
+    for (const work::Relation* view : beneath) {
+      for (const std::string& table : view->value_reads) add_whole(inputs.relation(table));
+    }
     for (const model::TracedSource& source : making.traced->sources)
       lineage.links.push_back(traced_link(inputs, source, columns));
     return lineage;
   }
   for (const work::Relation* source : beneath) {
-    if (!source->view_sql.empty()) continue;
-    // A program may read a table at any time.
-    model::SourceLink& link = lineage.links.emplace_back(link_to(*source, true));
-    for (const auto& [name, column] : columns) link.flows.push_back({column.id, model::every_field, Passage::computed});
+    if (source->view_sql.empty()) add_whole(*source);
   }
   return lineage;
 }

@@ -6,6 +6,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "engine/data_files.h"
+#include "engine/exact_types.h"
 #include "iceberg/history.h"
 #include "model/manifest.h"
 #include "worker/write/unpublished_files.h"
@@ -120,19 +121,23 @@ void TableWrite::follow(const std::vector<iceberg::Field>& fields, Evolution evo
   }
   try {
     // Nobody has seen the columns of a table that was never published.
-    set_schema(target_.exists ? iceberg::evolve_schema(base.schema(), base.last_column_id, fields,
-                                                       target_.is_published ? evolution : Evolution::full)
-                              : iceberg::new_table_schema(fields));
+    iceberg::EvolvedSchema schema = target_.exists
+                                        ? iceberg::evolve_schema(base.schema(), base.last_column_id, fields,
+                                                                 target_.is_published ? evolution : Evolution::full)
+                                        : iceberg::new_table_schema(fields);
+    if (evolution == Evolution::full || change_.kind == iceberg::WriteKind::replace)
+      engine::note_exact_types(schema, fields, keeps_exact_types_);
+    set_schema(std::move(schema));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::schema_mismatch) throw;
     throw Error(error.kind(), error.what(), std::string(evolve_hint));
   }
 }
 
-void TableWrite::follow_rows(const engine::Rows& rows, Evolution evolution, std::string_view evolve_hint,
+void TableWrite::follow_rows(engine::Rows& rows, Evolution evolution, std::string_view evolve_hint,
                              const std::vector<iceberg::Field>& chosen_types) {
   if (evolution != Evolution::exact || !target_.is_published)
-    follow(fields_of(rows, chosen_types), evolution, evolve_hint);
+    follow(keeps_exact_types_ ? engine::exact_fields(rows) : fields_of(rows, chosen_types), evolution, evolve_hint);
 }
 
 void TableWrite::write(engine::Rows& rows, Evolution evolution, std::string_view evolve_hint) {
@@ -191,7 +196,8 @@ engine::Relation TableWrite::draft() const {
           .fields = table->schema().fields,
           .metadata = table,
           .files = draft_files(),
-          .is_draft = true};
+          .is_draft = true,
+          .has_exact_types = keeps_exact_types_};
 }
 
 void TableWrite::begin_again() {

@@ -36,7 +36,7 @@ class TableWrite {
   // `evolve_hint` tells the user how to allow more.
   void write(engine::Rows& rows, iceberg::Evolution evolution, std::string_view evolve_hint);
   // Only sets the schema as `write` does. Columns named in `chosen_types` count as having those types.
-  void follow_rows(const engine::Rows& rows, iceberg::Evolution evolution, std::string_view evolve_hint,
+  void follow_rows(engine::Rows& rows, iceberg::Evolution evolution, std::string_view evolve_hint,
                    const std::vector<iceberg::Field>& chosen_types);
   // With a watermark column, only the rows above the table's highest value.
   void write_query(std::string_view sql, const std::string& watermark, bool evolves, std::string_view evolve_hint);
@@ -60,6 +60,7 @@ class TableWrite {
   void set_kind(iceberg::WriteKind kind);  // `compact` if the rows stay, and only the summary is new.
   void own_too(std::vector<std::string> files) { other_files_ = std::move(files); }  // Which the summary names.
   void refuse_lost_columns() { keeps_columns_ = true; }
+  void keep_exact_types() { keeps_exact_types_ = true; }  // See engine/exact_types.h.
   void set_summary(const std::string& key, std::string value) { change_.summary[key] = std::move(value); }
   // Call it once the schema is settled.
   void derive(const Inputs& inputs, const Making& making);
@@ -112,6 +113,7 @@ class TableWrite {
   std::vector<std::string> other_files_;
   std::vector<std::string> superseded_files_;  // No commit will name them.
   bool keeps_columns_ = false;
+  bool keeps_exact_types_ = false;
   bool owns_files_ = true;
   std::uint64_t broken_invariants_before_ = broken_invariant_count();
 };

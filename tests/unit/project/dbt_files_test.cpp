@@ -18,12 +18,13 @@ TEST(DbtFiles, LeaveOutProfilesAndStrayData) {
               ElementsAre("data/a.parquet", "dbt_project.yml", "models/s.yml", "seeds/a.csv"));
 }
 
-TEST(DbtFiles, NameNoSecretVariable) {
-  const std::string model =
-      R"({{ env_var("B") }} {{ env_var ('A', 1) }} env_var('DBT_ENV_SECRET_X') env_var('LOCHAN_TOKEN'))";
-  EXPECT_THAT(
-      env_vars_named_in({{.path = "m.sql", .content = model}, {.path = "README.md", .content = "env_var('C')"}}),
-      ElementsAre("A", "B"));
+TEST(DbtFiles, GetOnlyTheVariablesThatTheyName) {
+  const TextMap shell{{"A", "a"}, {"B", "b"}, {"C", "c"}, {"DBT_ENV_SECRET_X", "x"}};
+  const std::string model = R"({{ env_var("B") }} {{ env_var ('A', 1) }} env_var('DBT_ENV_SECRET_X') env_var('D'))";
+  EXPECT_EQ(
+      env_vars_for({{.path = "m.sql", .content = model}, {.path = "README.md", .content = "env_var('C')"}}, shell),
+      (TextMap{{"A", "a"}, {"B", "b"}, {"DBT_ENV_SECRET_X", "(withheld)"}}));
+  EXPECT_EQ(env_vars_for({{.path = "m.sql", .content = "env_var('A' ~ n)"}}, shell).at("C"), "(withheld)");
 }
 
 }  // namespace

@@ -33,8 +33,8 @@ bool lies_above(const Manifest& manifest, std::int64_t upper, std::int64_t lower
 }
 
 TEST(Selection, GoesAsManyStepsAsItSays) {
-  std::mt19937 random(24);
-  for (int round = 0; round < 300; ++round) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    std::mt19937 random(seed);
     const Manifest manifest = random_graph(random);
     const unsigned centre = random() % node_count;
     const unsigned up = random() % 4;
@@ -50,7 +50,7 @@ TEST(Selection, GoesAsManyStepsAsItSays) {
 }
 
 TEST(Selection, FuzzedTextSelectsOrIsRefused) {
-  std::mt19937 random(24);
+  std::mt19937 random(24);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   const Manifest manifest = random_graph(random);
   const Texts pieces{"+", "@",  ",",  " ",    "*",      "?",  "[", "]",    "!",
                      "-", "\\", "m1", "tag:", "state:", "t0", "9", "\xff", "path:./"};

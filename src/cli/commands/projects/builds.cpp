@@ -104,6 +104,8 @@ void test(Context& context) {
     print_line(std::format("  {}:{}", text_of(each, "path"), integer_of(each, "line")));
     for (const std::string& line : split(text_of(each, "difference"), '\n')) print_line("  " + line);
   }
+  if (!list_of(validation, "checks").empty())
+    note("Tests of the tables' own rows are not run here. `lochan build` runs them.");
   print_line(tests.empty()
                  ? "There are no unit tests to run."
                  : std::format("{} passed, and {} failed.", counted(std::ssize(tests) - failed, "test"), failed));

@@ -65,9 +65,13 @@ Json WorkingFolder::validate(Waiter& waiter, const std::vector<project::SourceFi
             ? Json{{"path", file.path}, {"content", file.content}}
             : Json{{"path", file.path}, {"content", to_base64(file.content)}, {"is_base64", true}});
   }
-  for (const std::string& name : project::is_dbt_project(files) ? project::env_vars_named_in(files) : Texts()) {
-    const Variables found = variables_starting_with({name + '='});
-    if (!found.empty() && is_utf8(found.at(name))) request["env_vars"].emplace(name, found.at(name));
+  if (project::is_dbt_project(files)) {
+    for (const auto& [name, value] : project::env_vars_for(files, variables_starting_with({""})))
+      request["env_vars"].emplace(name, value);
+    if (const Texts keys = project::unheeded_profile_keys(root); !keys.empty())
+      note("Warning",
+           std::format("profiles.yml has {}, which Lochan does not use. SQL runs with DuckDB's defaults, in UTC.",
+                       join(keys, " and ")));
   }
   return waiter.finish(validation_work, waiter.start("E/builds", request));
 }
