@@ -231,8 +231,15 @@ def test_what_is_not_supported_is_refused_with_its_place(project):
 def test_dbts_own_errors_name_the_file(project, api):
     assert "models/m.sql:2: " in problems(project, models(m="select\n{% if %}"))
     assert "models/m.sql:1: " in problems(project, models(m="from {{ ref('missing') }}"))
-    build(project, models(m="select 1 as n"))
+    files = models(m="select 1 as n", other="{{ exceptions.raise_compiler_error('Not here.') if execute }}")
+    build(project, files, "--exclude", "other")
     assert api.value("FROM main.m") == 1
+    assert build(project, {}, "-s", "other", code=1)["tasks"][0]["error_message"] == "models/other.sql:1: Not here."
+
+
+def test_a_seed_with_another_separator_is_pointed_out(project, lochan):
+    project.write({"seeds/s.csv": "id;name\n1;Ada\n"})
+    assert "seeds/s.csv:1: It is read as one column" in lochan.run("build", project.folder).stderr
 
 
 def test_an_edit_reaches_whatever_it_bears_on(project, api):

@@ -129,8 +129,13 @@ def test_unit_tests(project, lochan):
         "is misspelled": "It could not be run: bronze.sales has no column 'amont'. Did you mean 'amount'?",
         "reads an unbuilt asset": None,
     }
-    assert "1 test passed" in lochan.run("test", project.folder, "--select", "gold.u").stdout
-    assert lochan.column("SHOW TABLES") == ["bronze.sales"]
+    lochan.sql("DROP TABLE bronze.sales")
+    tests = [
+        {"name": "needs no table", "given": {"bronze.sales": [{"region": "eu", "amount": 6}]}, "expect": [{"net": 5}]}
+    ]
+    project.write({"assets/gold/t.test.yaml": json.dumps(tests)})
+    assert "1 test passed" in lochan.run("test", project.folder, "--select", "gold.t").stdout
+    assert lochan.column("SHOW TABLES") == []
 
 
 def test_selection(project):

@@ -132,6 +132,12 @@ class Declarations:
                 result = render()
             except NeedsTask:
                 result = {}
+            except DbtBaseException as error:
+                # As in dbt it fails only when it is selected, since a project may keep models for other databases.
+                self.found["warnings"].append(
+                    "{path}:{line}: {message}".format(**problem_of(error, self.project, node))
+                )
+                return {}
             self.project.is_saved = False
             if WATCH.reads_graph:
                 return result
@@ -211,6 +217,8 @@ class Declarations:
                 asset["dbt"] |= {"runs_python": True, "packages": config.get("packages") or []}
         self.found["assets"].append(asset)
         self.add_hooks(node, asset["name"])
+        if node.resource_type == "seed":
+            self.check_seed(node)
         for name, sql in constraint_checks(self.project, node):
             if sql is None:
                 self.refuse(node, "custom", "A custom constraint", "Use a check constraint or a test.")
@@ -220,6 +228,17 @@ class Declarations:
                     | {"name": name, "sql": sql, "tables": [asset["name"]]}
                 )
         return None
+
+    def check_seed(self, seed: Any) -> None:
+        """dbt takes the first line for the header, and never guesses the separator."""
+        path = path_of(self.project, seed)
+        with Path(path).open(encoding="utf-8-sig") as file:
+            header = file.readline().strip()
+        names = header.split(seed.config.delimiter)
+        if not header or not all(names):
+            self.found["warnings"].append(f"{path}:1: This line leaves a column unnamed. It must be the header.")
+        elif len(names) == 1 and any(mark in header for mark in ";\t|"):
+            self.found["warnings"].append(f"{path}:1: It is read as one column. Set the seed's `delimiter`.")
 
     def add_hooks(self, node: Any, table: str) -> None:
         """The worker refuses at once what it could not run. A hook that needs a task is held to that later."""

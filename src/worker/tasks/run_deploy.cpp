@@ -112,6 +112,7 @@ void run_deploy(Job& job, const work::Deploy& order) {
       return selectors.empty() || chosen.contains(to_lower(asset));
     };
     unit_tests = format->test(checkout.files, loaded, traced.lineage, is_chosen);
+    loaded.outside_reads.clear();  // A test needs no real table.
   }
   if (!options.given.vars.empty() || !options.given.env_vars.empty())
     checkout.files.push_back({.path = project::given_values_path, .content = encode_text(options.given)});
