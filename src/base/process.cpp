@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <openssl/crypto.h>
 #include <poll.h>
 #include <spawn.h>
@@ -59,6 +60,11 @@ pid_t start_supervisor(const Launch& launch, int output, int lifeline) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, lifeline, STDIN_FILENO);
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) posix_spawn_file_actions_adddup2(&actions, output, stream);
+  if (launch.input >= 0) {
+    posix_spawn_file_actions_adddup2(&actions, launch.input, supervised_input);
+  } else {
+    posix_spawn_file_actions_addopen(&actions, supervised_input, "/dev/null", O_RDONLY, 0);
+  }
   pid_t pid = 0;
   errno =
       posix_spawn(&pid, words[0].c_str(), &actions, nullptr, pointers_to(words).data(), pointers_to(variables).data());

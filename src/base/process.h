@@ -21,6 +21,7 @@ struct Launch {
   std::filesystem::path folder;
   std::int64_t memory_bytes_max = 0;  // For all its processes together; 0 for no limit.
   Seconds kill_grace{0};              // From SIGTERM to SIGKILL.
+  int input = -1;                     // A descriptor for its standard input, which is otherwise empty.
 };
 
 struct Ending {
@@ -38,6 +39,7 @@ Ending run_supervised(const Launch& launch, const std::function<void(std::string
 
 // The other side of that, which `lochan` becomes when its first argument is this word.
 inline constexpr std::string_view supervise_word = "--supervise";
+inline constexpr int supervised_input = 3;  // Where it finds the program's.
 int supervise(std::span<char*> arguments);
 
 // PATH, followed by the programs that were installed with our libraries.

@@ -58,7 +58,7 @@ std::int64_t own_bytes_of(const std::vector<pid_t>& pids) {
 }
 
 [[noreturn]] void become(const char* folder, char** words) {
-  ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  ::dup2(supervised_input, STDIN_FILENO);
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     const auto descriptor = static_cast<int>(parse_integer(entry.path().filename().native()).value_or(0));
     if (descriptor > STDERR_FILENO) ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);

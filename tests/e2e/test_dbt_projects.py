@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import Project
+from harness import Instance, Project, wait_until
+from harness.kernels import WITHOUT_NAMESPACES
 
 TABLE = "{{ config(materialized='table') }}"
 STAFF = "{{ source('hr', 'staff') }}"
@@ -340,3 +341,17 @@ def test_a_stale_source_warns_or_blocks(project, api):
     project.write(project.settings(dbt={"stale_sources": "block"}))
     run = project.client.json("build", project.folder, code=1)
     assert [task["status"] for task in run["tasks"]] == ["failed", "upstream_failed"]
+
+
+@pytest.mark.once
+def test_it_works_without_namespaces_and_outlasts_its_process(instance, tmp_path):
+    own = Instance(tmp_path / "own", RUN__VENV_DIR=str(instance.client.home / ".cache/lochan/environments"))
+    own.launcher = WITHOUT_NAMESPACES
+    with own:
+        project = Project(own.client, tmp_path / "other")
+        files = {"dbt_project.yml": "name: other", "seeds/s.csv": "n\n1\n"}
+        build(project, files | models(m="{{ config(materialized='incremental') }} from {{ ref('s') }}"))
+        for slot in own.worker_pids()[1:]:
+            os.kill(slot, signal.SIGKILL)
+        wait_until(lambda: own.client.run("build", project.folder, code=(0, 1)).code == 0, "it builds again")
+        assert own.client.value("SELECT count(*) FROM main.m") == 2

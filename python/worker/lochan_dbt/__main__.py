@@ -1,8 +1,8 @@
 """Keeps dbt loaded, and forks a process for each connection, so that nothing of one run reaches the next."""
 
 import contextlib
+import faulthandler
 import gc
-import hmac
 import os
 import select
 import socket
@@ -25,17 +25,24 @@ def end_at_hangup(connection: socket.socket) -> None:
 
 
 def main(folder: Path, project_folder: Path) -> None:
-    os.chdir(folder / "state")  # A socket's path must be short.
-    listener = socket.create_server("socket.new", family=socket.AF_UNIX)
-    Path("socket.new").rename("socket")
-    secret = (folder / "own/secret").read_text()
-
+    listener = socket.socket(fileno=os.dup(0))  # It comes as the standard input.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    faulthandler.enable()
     gc.disable()
     from lochan_dbt import orders
     from lochan_dbt.cache import Cache
+    from lochan_dbt.lake import LAKE
 
+    orders.install()
     cache = Cache(project_folder / "state", is_private=folder != project_folder)
-    cache.learn_ahead()
+    if cache.is_private:
+        cache.refresh()
+        gc.enable()
+        LAKE.local.execute(f"SET threads = {len(os.sched_getaffinity(0))}")
+        # With no fork, since under Landlock a model's own DuckDB could not start there.
+        orders.serve(Channel(listener.accept()[0]), cache)
+        return
+    LAKE.local.execute("SELECT 1")
     children: set[int] = set()
     used_at = time.monotonic()
     while children or time.monotonic() < used_at + IDLE_SECONDS:
@@ -51,10 +58,7 @@ def main(folder: Path, project_folder: Path) -> None:
                     gc.enable()
                     threading.Thread(target=end_at_hangup, args=[connection], daemon=True).start()
                     try:
-                        channel = Channel(connection)
-                        greeting = channel.receive()
-                        if hmac.compare_digest(greeting["secret"], secret):
-                            orders.serve(channel, cache, greeting["seconds"])
+                        orders.serve(Channel(connection), cache)
                     except BaseException:
                         traceback.print_exc()
                     os._exit(0)

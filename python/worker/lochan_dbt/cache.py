@@ -4,18 +4,16 @@ import os
 import pickle
 import select
 import socket
+import sys
 from itertools import islice
 from pathlib import Path
 
 import sqlparse
-from dbt.artifacts.resources import ModelConfig, SourceConfig, TestConfig
-from dbt.contracts.graph.nodes import GenericTestNode, ModelNode
-from dbt.contracts.graph.unparsed import UnparsedModelUpdate, UnparsedSourceDefinition
 from dbt_common.clients import agate_helper
 
 from lochan_dbt.parsing import Project
 from lochan_dbt.rendering import Renderer
-from lochan_dbt.shortcuts import LEARNED
+from lochan_dbt.shortcuts import LEARNED, PREPARED
 
 LEARNED_MAX = 20_000
 SAVING_SECONDS_MAX = 30
@@ -39,6 +37,7 @@ class Cache:
         self.is_stale = True
         self.learned_count = 0
         self.seen: set[Path] = set()
+        LEARNED.update(pickle.loads(Path(sys.prefix, PREPARED).read_bytes()))
 
     def refresh(self) -> None:
         """Waits for a project that is being saved, which is quicker than parsing it again."""
@@ -63,25 +62,6 @@ class Cache:
         self.project.adapter.Relation.create(identifier="any").incorporate(type="table")
         agate_helper.table_from_data_flat([{"any": 1}], ["any"])
         sqlparse.parse("SELECT 1")
-
-    def learn_ahead(self) -> None:
-        """While a first parse reads the macros, another core makes the schemas that it will need next."""
-        if self.is_private or any(self.folder.glob("*.learned")) or os.fork() != 0:
-            return
-        try:
-            for kind in (
-                ModelConfig,
-                ModelNode,
-                TestConfig,
-                GenericTestNode,
-                UnparsedModelUpdate,
-                UnparsedSourceDefinition,
-                SourceConfig,
-            ):
-                kind.json_schema()
-            self.share_learned()
-        finally:
-            os._exit(0)
 
     def take_learned(self) -> None:
         for file in set(self.folder.glob("*.learned")) - self.seen:

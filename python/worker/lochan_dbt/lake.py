@@ -54,8 +54,9 @@ class Lake:
 
     @cached_property
     def local(self) -> Any:
-        config = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 2}
-        connection = duckdb.connect(config=config)
+        config = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+        # With no threads of its own, since it is opened before the forks. Under Landlock it could not start in one.
+        connection = duckdb.connect(config=config | {"threads": 1, "async_threads": 0})
         connection.execute(f"SET TimeZone = 'UTC'; ATTACH ':memory:' AS {DATABASE}; USE {DATABASE}")
         return connection
 

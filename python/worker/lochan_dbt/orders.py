@@ -28,7 +28,6 @@ class Connection:
         self.project: parsing.Project | None = None
         self.warnings: list[str] = []
         add_callback_to_manager(self.hear)
-        parsing.Loader.after_macros = cache.take_learned
 
     def hear(self, event: Any) -> None:
         if event.info.name in LEFT_OUT:
@@ -76,18 +75,19 @@ class Connection:
                 shutil.rmtree(folder)
 
 
-def serve(channel: Channel, cache: Cache, seconds: int) -> None:
+def serve(channel: Channel, cache: Cache) -> None:
     """The alarm ends the process, also within a regular expression."""
     connection = Connection(channel, cache)
-    signal.alarm(seconds)
     while channel.stream.peek(1):
-        signal.alarm(seconds)
-        channel.send({"ask": "done", "result": connection.answer(channel.receive())})
+        order = channel.receive()
+        signal.alarm(order["seconds"])
+        channel.send({"ask": "done", "result": connection.answer(order)})
         signal.alarm(WAITING_SECONDS)
 
 
-warnings.simplefilter("ignore")
-cleanup_event_logger()
-shortcuts.install()
-watch.install()
-adapter.install()
+def install() -> None:
+    warnings.simplefilter("ignore")
+    cleanup_event_logger()
+    shortcuts.install()
+    watch.install()
+    adapter.install()

@@ -3,7 +3,6 @@
 import copyreg
 import json
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -90,11 +89,6 @@ class Project:
 
 class Loader(ManifestLoader):  # type: ignore[misc]
     earlier: Any = None
-    after_macros: Callable[[], None] = staticmethod(lambda: None)
-
-    def load_and_parse_macros(self, files: Any) -> None:
-        super().load_and_parse_macros(files)
-        Loader.after_macros()
 
     def read_manifest_for_partial_parse(self) -> Any:
         return self.earlier

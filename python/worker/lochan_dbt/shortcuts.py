@@ -1,6 +1,7 @@
 """Remembers the results of pure functions on which dbt spends most of its time."""
 
 import marshal
+import pickle
 from typing import Any
 
 import jinja2
@@ -12,7 +13,8 @@ from dbt_common.dataclass_schema import dbtClassMixin
 from dbt_common.events.base_types import EventLevel
 from dbt_common.events.event_manager import EventManager
 
-# Compiled templates and the schemas of dbt's classes. Processes pass these on to each other.
+PREPARED = "lochan.learned"  # In the environment.
+# Templates, parsed or compiled, and the schemas of dbt's classes. Processes pass these on to each other.
 LEARNED: dict[tuple[str, str], Any] = {}
 TREES: dict[str, Any] = {}
 plain_fire_event, plain_context = EventManager.fire_event, ManifestContext.to_dict
@@ -30,7 +32,8 @@ def compiled(environment: Any, source: str) -> Any:
 def parsed(environment: Any, source: str) -> Any:
     """dbt parses each macro twice."""
     if (tree := TREES.pop(source, None)) is None:
-        tree = TREES[source] = jinja2.Environment.parse(environment, source)
+        stored = LEARNED.get(("tree", source))
+        tree = TREES[source] = pickle.loads(stored) if stored else jinja2.Environment.parse(environment, source)
     return tree
 
 

@@ -17,18 +17,30 @@ constexpr std::size_t piece_bytes = 256U << 10U;
 constexpr std::size_t message_bytes_max = 256U << 20U;
 constexpr int stop_check_milliseconds = 50;
 
+// Through the folder's descriptor, since an address has no room for a long path.
+bool call_with_address(int (*call)(int, const sockaddr*, socklen_t), int socket, const std::filesystem::path& folder) {
+  const File place(folder, O_PATH | O_DIRECTORY);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  std::format_to(&address.sun_path[0], "/proc/self/fd/{}/socket", place.descriptor());
+  return call(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
 }  // namespace
 
-std::unique_ptr<Channel> Channel::connect(Job& job, const std::filesystem::path& socket) {
-  // The sandbox could leave a link to another socket there. This way a long path fits too.
-  const int place = ::open(socket.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC);
-  if (place < 0) return nullptr;
-  sockaddr_un address{.sun_family = AF_UNIX};
-  std::format_to(&address.sun_path[0], "/proc/self/fd/{}", place);
+Listener::Listener(const std::filesystem::path& folder)
+    : descriptor_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  std::filesystem::remove(folder / "socket");
+  if (call_with_address(::bind, descriptor_, folder) && ::listen(descriptor_, SOMAXCONN) == 0) return;
+  const Error failure = system_failure("listen in", folder.native());
+  ::close(descriptor_);
+  throw Error(failure);
+}
+
+Listener::~Listener() { ::close(descriptor_); }
+
+std::unique_ptr<Channel> Channel::connect(Job& job, const std::filesystem::path& folder) {
   auto channel = std::make_unique<Channel>(job, ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (::connect(channel->descriptor_, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) channel.reset();
-  ::close(place);
-  return channel;
+  return call_with_address(::connect, channel->descriptor_, folder) ? std::move(channel) : nullptr;
 }
 
 Channel::~Channel() { ::close(descriptor_); }

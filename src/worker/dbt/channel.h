@@ -7,10 +7,24 @@ namespace lochan::worker::dbt {
 
 struct HungUp {};
 
+// The worker makes it, since the sandbox may not make sockets. Connections wait there until dbt has been loaded.
+class Listener {
+ public:
+  explicit Listener(const std::filesystem::path& folder);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
 class Channel {
  public:
   // Null while nothing listens there.
-  static std::unique_ptr<Channel> connect(Job& job, const std::filesystem::path& socket);
+  static std::unique_ptr<Channel> connect(Job& job, const std::filesystem::path& folder);
 
   Channel(Job& job, int descriptor) : job_(&job), descriptor_(descriptor) {}
   Channel(const Channel&) = delete;

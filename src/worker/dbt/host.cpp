@@ -5,7 +5,6 @@
 #include <format>
 
 #include "base/codec.h"
-#include "base/ids.h"
 #include "base/text.h"
 #include "worker/programs/confinement.h"
 #include "worker/programs/python_environment.h"
@@ -29,15 +28,18 @@ Spare& spare() {
   return kept;
 }
 
-std::string pinned_in(std::string_view file) {
+std::string embedded_file(std::string_view file) {
   const auto& sources = python_sources();
   return std::ranges::find(sources, std::format("worker/lochan_dbt/{}", file), &project::SourceFile::path)->content;
 }
 
 std::shared_ptr<PythonEnvironment> environment_for(Job& job, const std::optional<PrivateNeeds>& needs) {
-  Requirements requirements{.python = ">=3.11,<3.14", .pinned = pinned_in("requirements.txt")};
+  Requirements requirements{.python = ">=3.11,<3.14",
+                            .pinned = embedded_file("requirements.txt"),
+                            .preparation = "lochan_dbt.prepare",
+                            .revision = embedded_file("prepare.py") + embedded_file("shortcuts.py")};
   if (const auto packages = needs.and_then([](const PrivateNeeds& each) { return each.model_packages; })) {
-    requirements.pinned += pinned_in("model_requirements.txt");
+    requirements.pinned += embedded_file("model_requirements.txt");
     requirements.asked = *packages;
   }
   return std::make_shared<PythonEnvironment>(job, requirements);
@@ -46,7 +48,6 @@ std::shared_ptr<PythonEnvironment> environment_for(Job& job, const std::optional
 Launch launch_in(Job& job, const fs::path& folder, const fs::path& project, const PythonEnvironment& environment) {
   const bool is_private = folder != project;
   write_python_sources(folder / "own");
-  replace_file(folder / "own/secret", new_id());
   // What a failed process has left may be what made it fail.
   if (!fs::remove(folder / "ended_well")) fs::remove_all(folder / "state");
   fs::remove_all(folder / "home");
@@ -94,15 +95,19 @@ void Host::leave_for_next_task() {
 // The thread, and with it the process, ends when that has long been idle, or with this slot.
 void Host::start_shared(std::unique_ptr<File> lock) {
   auto environment = environment_for(job_, needs_);
-  std::packaged_task run([launch = launch_in(job_, folder_, project_folder_, *environment), environment,
-                          folder = folder_, lock = std::move(lock)]() mutable {
-    const auto held = std::move(lock);
-    const auto used = std::move(environment);
-    fs::remove(folder / "out_of_memory");
+  Launch launch = launch_in(job_, folder_, project_folder_, *environment);
+  fs::remove(folder_ / "out_of_memory");
+  std::packaged_task run([launch = std::move(launch), environment, folder = folder_, lock = std::move(lock),
+                          listener = std::make_unique<Listener>(folder_)]() mutable {
+    // The task outlives this call, for as long as someone may ask for its result.
+    const auto held = std::tuple(std::move(lock), std::move(environment));
+    const auto listening = std::move(listener);
+    launch.input = listening->descriptor();
     std::string tail;
     const Ending ending = run_supervised(launch, [&](std::string_view piece) {
       tail += piece;
       tail.erase(0, tail.size() - std::min(tail.size(), last_words_bytes_max));
+      if (!piece.empty()) File(folder / "output", O_WRONLY | O_CREAT | O_TRUNC).write(tail);
     });
     if (ending.ran_out_of_memory) replace_file(folder / "out_of_memory", {});
     if (ending.is_success()) replace_file(folder / "ended_well", {});
@@ -114,8 +119,10 @@ void Host::start_shared(std::unique_ptr<File> lock) {
 
 void Host::start_private(const PrivateNeeds& needs) {
   const auto environment = environment_for(job_, needs);
-  std::packaged_task run([this, launch = launch_in(job_, folder_, project_folder_, *environment),
-                          environment](const std::stop_token& stop) {
+  std::packaged_task run([this, launch = launch_in(job_, folder_, project_folder_, *environment), environment,
+                          listener = std::make_unique<Listener>(folder_)](const std::stop_token& stop) mutable {
+    const auto listening = std::move(listener);
+    launch.input = listening->descriptor();
     const auto tick = [&] {
       if (stop.stop_requested()) throw Error(ErrorKind::cancelled, "It is no longer needed.");
     };
@@ -128,20 +135,15 @@ void Host::start_private(const PrivateNeeds& needs) {
 
 void Host::connect() {
   if (needs_ && !private_process_.joinable()) start_private(*needs_);
-  while (!(channel_ = Channel::connect(job_, folder_ / "state/socket"))) {
+  while (!(channel_ = Channel::connect(job_, folder_))) {
     job_.check_not_stopped();
-    if (last_words_.valid() && last_words_.wait_for(std::chrono::milliseconds(2)) == std::future_status::ready)
-      throw failure_with_code(job_, model::FailureCode::no_runtime, "dbt did not start. " + last_words_.get());
-    if (last_words_.valid()) continue;
+    if (last_words_.valid()) throw HungUp();
     if (auto lock = std::make_unique<File>(fs::path(folder_) += ".lock", O_RDWR | O_CREAT); lock->try_lock()) {
       start_shared(std::move(lock));
     } else {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
   }
-  const Settings& settings = job_.resources.settings;
-  const auto seconds = static_cast<std::int64_t>(std::min(2 * settings.query_timeout.count(), 1e9)) + 60;
-  channel_->send(encode_text(Greeting{read_file(folder_ / "own/secret"), seconds}) + '\n');
 }
 
 Error Host::failure_of_process() {
@@ -152,10 +154,13 @@ Error Host::failure_of_process() {
     return {ErrorKind::out_of_memory, "dbt's processes passed their memory limit.",
             "Read fewer rows in templates, or raise LOCHAN_RUN__TASK_MEMORY_LIMIT."};
   }
-  if (!needs_ && !Channel::connect(job_, folder_ / "state/socket")) {
+  if (last_words_.valid() && last_words_.wait_for(Seconds(0)) == std::future_status::ready)
+    return failure_with_code(job_, model::FailureCode::no_runtime, "dbt has ended. " + last_words_.get());
+  if (!needs_ && !Channel::connect(job_, folder_)) {
     // It belonged to another slot, whose work was stopped. Nothing has been committed, so the job can begin again.
     return {ErrorKind::commit_conflict, "dbt's process was ended.", "Try again."};
   }
+  if (fs::exists(folder_ / "output")) job_.log(read_file(folder_ / "output"));
   return failure_with_code(job_, model::FailureCode::build_failed, "dbt's process ended before it had finished.",
                            "See the task's log. A template may have recursed without end.");
 }
@@ -173,7 +178,8 @@ std::string Host::begin(const Order& order) {
   return begin(order);
 }
 
-Result Host::carry_out(const Order& order, const Server& serve) {
+Result Host::carry_out(Order order, const Server& serve) {
+  order.seconds = static_cast<std::int64_t>(std::min(job_.resources.settings.query_timeout.count(), 1e9)) + 60;
   try {
     for (std::string line = begin(order);; line = channel_->receive_line()) {
       auto request = decode_text<Request>(line);

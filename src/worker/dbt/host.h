@@ -23,7 +23,7 @@ class Host {
   Host(Job& job, std::filesystem::path project_folder, std::optional<PrivateNeeds> needs = {});
 
   // An error ends the connection, and the next order gets a new one.
-  Result carry_out(const Order& order, const Server& serve = {});
+  Result carry_out(Order order, const Server& serve = {});
   // Lets the slot's next task of the same run go on with this process, which saves most of a short task's time. Only
   // for one that has seen no rows.
   void leave_for_next_task();

@@ -8,12 +8,6 @@
 
 namespace lochan::worker::dbt {
 
-struct Greeting {
-  std::string secret;
-  std::int64_t seconds = 0;  // That an order may take.
-  LOCHAN_FIELDS(secret, seconds);
-};
-
 LOCHAN_ENUM(Action, "an action of dbt", read, download, build, check);
 
 struct Order {
@@ -24,7 +18,8 @@ struct Order {
   Time started_at;
   bool full_refresh = false;
   std::optional<std::string> restate_from, restate_to;
-  LOCHAN_FIELDS(action, folder, node, run_id, started_at, full_refresh, restate_from, restate_to);
+  std::int64_t seconds = 0;  // After which the process ends by itself.
+  LOCHAN_FIELDS(action, folder, node, run_id, started_at, full_refresh, restate_from, restate_to, seconds);
 };
 
 // `take` brings rows as Parquet, and `fetch` wants them as Arrow. `trace` names the query that tells where the

@@ -87,7 +87,8 @@ PythonEnvironment::PythonEnvironment(Job& job, const std::vector<project::Source
   open(description_in(code));
 }
 
-PythonEnvironment::PythonEnvironment(Job& job, const Requirements& requirements) : job_(job), has_sdk_(false) {
+PythonEnvironment::PythonEnvironment(Job& job, const Requirements& requirements)
+    : job_(job), preparation_(requirements.preparation), has_sdk_(false) {
   static const std::regex plain(R"([A-Za-z0-9][\w.-]*(\[[\w., -]+\])? *([<>=!~]=? *[\w.*+!]+ *,? *)*)");
   for (const std::string& package : requirements.asked) {
     if (package.size() > 200 || !std::regex_match(package, plain)) {
@@ -96,6 +97,7 @@ PythonEnvironment::PythonEnvironment(Job& job, const Requirements& requirements)
     }
   }
   open({{.path = ".python-version", .content = requirements.python},
+        {.path = "revision", .content = requirements.revision},
         {.path = "requirements.txt", .content = requirements.pinned + join(requirements.asked, "\n")}});
 }
 
@@ -152,8 +154,23 @@ void PythonEnvironment::build(const std::vector<project::SourceFile>& descriptio
     throw failure_with_code(job_, model::FailureCode::build_failed, "A package's build damaged the environment.");
   if (has_sdk_) write_python_sources(packages);
   compile(packages, tick);
+  if (!preparation_.empty()) prepare(tick);
   ::syncfs(lock_.value().descriptor());  // NOLINT(bugprone-unchecked-optional-access): set by the constructor.
   replace_file(entry_ / ready_mark, std::to_string(bytes_below(entry_)));
+}
+
+void PythonEnvironment::prepare(const std::function<void()>& tick) {
+  const fs::path own = private_folder(job_);
+  write_python_sources(own);
+  Launch launch{.words = {python(), "-s", "-B", "-m", preparation_},
+                .variables = {{"LANG", "C.UTF-8"}, {"HOME", own}, {"TMPDIR", own}},
+                .folder = own};
+  Openings openings{.writable = {folder(), own}, .has_network = false};
+  openings.add_installation(interpreter());
+  confine(job_, std::move(openings), launch);
+  if (const ProgramOutput output = run_logged(job_, std::move(launch), tick); !output.ending.is_success())
+    throw failure_with_code(job_, model::FailureCode::build_failed,
+                            "The Python environment does not work.\n" + output.tail);
 }
 
 // uv would do it with the environment's own Python, which runs the packages' .pth files beside the shared downloads.

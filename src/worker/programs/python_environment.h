@@ -8,8 +8,10 @@ namespace lochan::worker {
 // Packages by name, for a program of ours.
 struct Requirements {
   std::string python;
-  std::string pinned;  // As in requirements.txt.
-  Texts asked;         // By a project.
+  std::string pinned;       // As in requirements.txt.
+  Texts asked;              // By a project.
+  std::string preparation;  // A module of python/worker that runs once in the new environment.
+  std::string revision;     // Of what that leaves there.
 };
 
 // The packages of a project's lock and our SDK, or else some requirements, built unless the cache has them. It stays
@@ -30,9 +32,11 @@ class PythonEnvironment {
   [[nodiscard]] bool is_ready() const;
   void build(const std::vector<project::SourceFile>& description);
   void install(const std::filesystem::path& project, bool builds_from_source, const std::function<void()>& tick);
+  void prepare(const std::function<void()>& tick);
   void compile(const std::filesystem::path& packages, const std::function<void()>& tick);
 
   Job& job_;  // Only while it is constructed.
+  std::string preparation_;
   bool has_sdk_ = true;
   std::filesystem::path entry_;  // In the cache. Packages can write only to `folder`, so the rest can be trusted.
   std::optional<File> lock_;
