@@ -84,6 +84,18 @@ def test_a_model_that_appends_everything_is_never_skipped(project, api):
         assert api.value("SELECT count(*) FROM main.log") == count
 
 
+def test_a_template_that_reads_its_own_table_or_batches_by_the_clock_is_never_skipped(project, api):
+    batches = "incremental_strategy='microbatch', event_time='at_time', batch_size='year', begin='2025-01-01'"
+    build(project, models(own=TABLE + "select 0 as n"))
+    files = models(
+        own=TABLE + "select {{ run_query('from ' ~ this)[0][0] if execute }} + 1 as n",
+        batched=f"{{{{ config(materialized='incremental', {batches}) }}}} select date '2025-1-1' as at_time limit 0",
+    )
+    for count in (1, 2, 3):
+        assert "skipped" not in ways(build(project, files)).values()
+        assert api.value("FROM main.own") == count
+
+
 def test_a_table_that_appears_later_is_seen(project, api):
     model = TABLE + "select {{ adapter.get_relation(this.database, 'hr', 'absent') is not none }} as is_there"
     build(project, models(m=model))

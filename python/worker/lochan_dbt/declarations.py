@@ -172,7 +172,7 @@ class Declarations:
 
     def task_node(self, node: Any, *more: object) -> Message:
         parents = [(table_of_node(each), is_ephemeral(each) and each.raw_code) for each in self.parents_of(node)]
-        own = self.project.checksums.get(path_of(self.project, node))
+        own = self.project.checksums[path_of(self.project, node)]
         return {"id": node.unique_id, "fingerprint": digest_of(self.shared_digest, own, parents, *more)}
 
     def add_asset(self, node: Any) -> None:

@@ -129,6 +129,7 @@ class Task:
             MacroGenerator(self.renderer.materialization(kind), context, stack=context["context_macro_stack"])()
 
     def run_batches(self, node: Any) -> None:
+        WATCH.varies = True  # The clock chooses the batches.
         is_incremental = bool(self.renderer.context(node)["is_incremental"]())
         start, end = (text and moment_of(text) for text in (self.order["restate_from"], self.order["restate_to"]))
         builder = MicrobatchBuilder(node, is_incremental, start, end, self.started_at)

@@ -68,6 +68,8 @@ BuiltNode Renderer::build(const project::Asset& asset, const project::DbtNode& n
   // What the template has seen is in the SQL by now.
   job_.session().forget_variation();
   Workspace::Outcome outcome = result.sql.empty() ? workspace.finish() : Workspace::Outcome{result.sql};
+  // No stamp vouches for the model's own rows.
+  varies_ = varies_ || (workspace.has_used_old_rows() && asset.write == project::Write::replace);
   const Origins& origins = workspace.origins();
   BuiltNode built{.sql = std::move(outcome.view_sql),
                   .table = std::move(outcome.table),

@@ -152,7 +152,7 @@ class AssetBuild {
     // Whatever goes on from its own rows does the same next time only if it has left them as they were.
     const bool is_settled = table.target().is_published && !table.lineage.is_whole && table.row_count() == 0;
     note_basis();
-    if (!is_settled && (asset_.write != project::Write::replace || rendered_.has_used_old_rows)) built_.basis.reset();
+    if (!is_settled && asset_.write != project::Write::replace) built_.basis.reset();
     publish_rows(table, std::move(*change));
   }
 
