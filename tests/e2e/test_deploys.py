@@ -92,14 +92,9 @@ def test_a_dry_run_shows_the_changes_and_makes_none(lochan, project):
     assert deployed_commits(lochan) == [first]
 
 
-def test_the_dbt_pages_model_is_told_of_jinja_and_its_translation_builds(lochan, api, project):
-    model, translation = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/dbt.md").read_text(), re.DOTALL)
-    api.write("bronze.orders", "SELECT 1 AS id, 'placed' AS status, DATE '2030-01-01' AS updated_at")
-    project.write({"assets/silver/orders.sql": model})
-    assert "no Jinja" in lochan.run("build", project.folder, code=1).stderr
-    project.write({"assets/silver/orders.sql": translation})
-    lochan.run("build", project.folder)
-    assert api.column("SELECT status FROM silver.orders") == ["placed"]
+def test_an_asset_with_jinja_is_told_of_dbt_projects(lochan, project):
+    project.write({"assets/silver/orders.sql": "SELECT id FROM {{ source('shop', 'orders') }}"})
+    assert "dbt_project.yml is read by dbt itself" in lochan.run("build", project.folder, code=1).stderr
 
 
 def test_all_problems_are_reported_at_once_with_their_lines(lochan, project):
