@@ -2,7 +2,7 @@
 
 import re
 
-from harness import ROOT, Project, asset
+from harness import Project, asset
 
 SMALL = {"assets/bronze/a.sql": "SELECT 1 AS n", "assets/silver/b.sql": "SELECT n + 1 AS n FROM bronze.a"}
 
